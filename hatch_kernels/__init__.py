@@ -1,0 +1,50 @@
+"""Ship compiled kernels in wheels, and give what is left to the JIT a safe cache.
+
+Every shipped package imports this module as it starts, so each public name is imported at its first use.
+"""
+
+from __future__ import annotations
+
+__version__ = "0.1.0"
+
+TYPE_CHECKING = False  # Importing typing for this would cost more than the whole of activation.
+if TYPE_CHECKING:
+    from hatch_kernels.core.detection import auto_detect_target as auto_detect_target
+    from hatch_kernels.core.detection import determine_target as determine_target
+    from hatch_kernels.core.detection import list_target_detectors as list_target_detectors
+    from hatch_kernels.core.detection import normalize_target_for_execution as normalize_target_for_execution
+    from hatch_kernels.core.detection import register_target_detector as register_target_detector
+    from hatch_kernels.core.detection import (
+        register_target_execution_normalizer as register_target_execution_normalizer,
+    )
+    from hatch_kernels.core.detection import register_target_normalizer as register_target_normalizer
+    from hatch_kernels.core.errors import KernelError as KernelError
+    from hatch_kernels.core.errors import KernelMissError as KernelMissError
+    from hatch_kernels.frameworks.files.module import load_module as load_module
+    from hatch_kernels.runtime.activation import activate as activate
+
+_HOMES = {
+    "KernelError": "core.errors",
+    "KernelMissError": "core.errors",
+    "activate": "runtime.activation",
+    "auto_detect_target": "core.detection",
+    "determine_target": "core.detection",
+    "list_target_detectors": "core.detection",
+    "load_module": "frameworks.files.module",
+    "normalize_target_for_execution": "core.detection",
+    "register_target_detector": "core.detection",
+    "register_target_execution_normalizer": "core.detection",
+    "register_target_normalizer": "core.detection",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(__import__(f"{__name__}.{_HOMES[name]}", fromlist=[name]), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""What runs on the build machine: settings, discovery, compile workers and wheel writing."""

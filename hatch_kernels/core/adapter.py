@@ -1,0 +1,138 @@
+"""The interface between the core and a kernel framework."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Protocol, TypeVar
+
+from hatch_kernels.core.selection import Machine
+from hatch_kernels.core.targets import Kind, Target
+from hatch_kernels.core.variants import Binary, Spec
+
+T = TypeVar("T")
+
+Origin = Literal["warm-up", "simulated GPU", "recording", "import", "file"]
+
+
+@dataclass(frozen=True)
+class Request:
+    """A framework's call for one module's binary."""
+
+    spec: Spec
+    machine: Machine
+    #: The JIT.
+    compile: Callable[[], Binary]
+    #: Other specs whose binaries will do, if there is none for ``spec``.
+    substitutes: Sequence[Spec] = ()
+    #: The framework's switch that demands a fresh compile, if one is on.
+    bypass: str | None = None
+    #: False for a module with no kernels, which is never a miss.
+    counts: bool = True
+
+
+class Server(Protocol):
+    """The loader, as an adapter sees it."""
+
+    def load(self, request: Request, accept: Callable[[Binary], T]) -> T:
+        """Offer binaries to ``accept``, the best first, until it takes one without a ``RefusedError``."""
+
+    def stay_out(self, framework: str, reason: str) -> None:
+        """Tell the user why the installed version of a framework cannot be served."""
+
+    def forget(self, framework: str, version: str) -> None:
+        """Remove the framework's entries from the cache."""
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    """What an adapter can compile for on this machine."""
+
+    #: Two toolchains of one name give the same binaries.
+    name: str
+    cpu: tuple[Target, ...] = ()
+    archs: tuple[int, ...] = ()
+    #: Why there are no targets of a kind.
+    lacking: str = ""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that a compiler needs, as JSON, so that it can be compiled in another process or on another machine."""
+
+    spec: Spec
+    inputs: dict[str, Any]
+    #: The one architecture that it is right for, if it is not right for all.
+    arch: int | None = None
+
+
+class KernelModule(Protocol):
+    """A module in its present state. It is valid only during the call that it is passed to."""
+
+    @property
+    def framework(self) -> str: ...
+
+    @property
+    def names(self) -> Sequence[str]:
+        """Its own name, then those of the Python modules that define its kernels."""
+
+    def block_dims(self, kind: Kind, asked: Sequence[int | None]) -> Sequence[int | None]:
+        """What the framework would load on such a device for each block size. None asks for the default."""
+
+    def spec(self, kind: Kind, block_dim: int | None) -> Spec: ...
+
+    def recipe(self, spec: Spec, target: Target) -> Recipe: ...
+
+    def source_files(self) -> Mapping[str, Path]:
+        """The files that its code comes from, by the import name of each."""
+
+
+class Watcher(Protocol):
+    """Whoever collects the modules that a process loads: a build, or ``kcache record``."""
+
+    @property
+    def simulated_arch(self) -> int | None:
+        """The GPU that library code should see, if this machine has none."""
+
+    def loaded(self, module: KernelModule, block_dim: int | None, gpu: str | None = None) -> None:
+        """The program asked for this module with that block size, on the named GPU or on the processor."""
+
+    def arch_was_read(self) -> None:
+        """From here on, the program may take a path that only the simulated architecture takes."""
+
+    def unknown(self, what: str) -> None:
+        """The simulation had to guess this."""
+
+
+class Framework(Protocol):
+    """An adapter. Importing it must not import its framework."""
+
+    @property
+    def name(self) -> str:
+        """Its entry point's name, which is also the module whose import starts ``serve`` and ``watch``."""
+
+    @property
+    def distribution(self) -> str | None:
+        """The framework's name on PyPI."""
+
+    def serve(self, server: Server) -> None:
+        """From now on, send the framework's loads to ``server``."""
+
+    def watch(self, watcher: Watcher) -> None:
+        """From now on, tell ``watcher`` of each module that is loaded."""
+
+    def worth_importing(self, source: str) -> bool:
+        """Whether a Python file might define kernels."""
+
+    def find(self, files: Mapping[str, Path]) -> Iterator[tuple[KernelModule, Origin]]:
+        """The modules that these files define, after those worth importing were imported. Keys are import names."""
+
+    def build_requirements(self, suffixes: set[str], kinds: set[Kind]) -> Sequence[str]:
+        """The compilers that a project with files of these suffixes needs in its build environment."""
+
+    def own_cache(self) -> Sequence[Path]:
+        """The folders that the framework fills when it runs without us."""
+
+    def toolchain(self) -> Toolchain: ...
+
+    def compile(self, recipe: Recipe, targets: Sequence[Target]) -> Iterator[Binary]:
+        """A binary for each target, in their order."""

@@ -1,0 +1,56 @@
+"""Finding adapters through their entry points.
+
+Activation runs this, and ``importlib.metadata`` would cost it several times its budget.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from hatch_kernels.core.adapter import Framework
+
+_GROUP = b"[hatch_kernels.frameworks]"
+# Also known without metadata, for a copy of the package that was frozen into an application or never installed.
+_BUILT_IN = {name: f"hatch_kernels.frameworks.{name}:framework" for name in ("warp", "files")}
+_entry_points: dict[str, str] = {}
+
+
+def names() -> list[str]:
+    if not _entry_points:
+        found = {name: value for folder in sys.path for name, value in _declared_in(folder)}
+        _entry_points.update(found | _BUILT_IN)
+    return list(_entry_points)
+
+
+def get(name: str) -> Framework:
+    if name not in names():
+        from hatch_kernels.core.errors import KernelError
+
+        raise KernelError(f"No adapter for the framework {name!r} is installed.")
+    module, _, attribute = _entry_points[name].partition(":")
+    framework: Framework = getattr(__import__(module, fromlist=[attribute]), attribute)
+    return framework
+
+
+def every() -> list[Framework]:
+    return [get(name) for name in names()]
+
+
+def _declared_in(folder: str) -> list[tuple[str, str]]:
+    try:
+        distributions = [name for name in os.listdir(folder or ".") if name.endswith(".dist-info")]
+    except (OSError, TypeError):
+        return []
+    declared = []
+    for distribution in distributions:
+        try:
+            with open(os.path.join(folder, distribution, "entry_points.txt"), "rb") as file:
+                section = file.read().partition(_GROUP)[2].partition(b"\n[")[0].decode(errors="replace")
+        except OSError:
+            continue
+        pairs = (line.partition("=") for line in section.splitlines())
+        declared += [(name.strip(), value.strip()) for name, equals, value in pairs if equals]
+    return declared

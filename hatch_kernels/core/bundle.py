@@ -1,0 +1,120 @@
+"""Reading a bundle: a manifest, and one compressed pack for each module and kind of device.
+
+docs/formats.md describes the files.
+"""
+
+import functools
+import lzma
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hatch_kernels.core import records
+from hatch_kernels.core.errors import FormatError
+from hatch_kernels.core.layout import MANIFEST
+from hatch_kernels.core.variants import Binary, Fit, Part, Spec, Variant
+
+FORMAT = 1
+MAX_MANIFEST_SIZE = 64_000_000
+MAX_PACK_SIZE = 2_000_000_000
+
+_PACK_NAME = re.compile(r"[0-9a-f]{16}\.xz")
+_MAX_DECODER_MEMORY = 256_000_000
+
+
+@dataclass(frozen=True)
+class Pack:
+    file: str
+    sha256: str
+    #: Of the contents, unpacked.
+    size: int
+
+    def __post_init__(self) -> None:
+        if not _PACK_NAME.fullmatch(self.file):
+            raise FormatError(f"it names {self.file[:80]!r}, which is no file of a bundle")
+        if not 0 <= self.size <= MAX_PACK_SIZE:
+            raise FormatError(f"it names a size past the limit of {MAX_PACK_SIZE:,} bytes")
+
+
+@dataclass(frozen=True)
+class Stored:
+    fit: Fit
+    parts: dict[str, Part]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Every variant that has one key."""
+
+    key: str
+    spec: Spec
+    pack: Pack
+    variants: tuple[Stored, ...]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    generator: str
+    #: Each framework's versions that the bundle has binaries for.
+    frameworks: dict[str, tuple[str, ...]]
+    #: Each is an ``Entry``. They are decoded on demand, as a run loads few of a large bundle's.
+    entries: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Shipped:
+    """A variant in a bundle."""
+
+    variant: Variant
+    bundle: "Bundle"
+    pack: Pack
+
+    def read(self) -> Binary:
+        """The binary, checked against its digest."""
+        try:
+            return self.variant.cut(_unpack(self.bundle.path, self.pack.file, self.pack.sha256, self.pack.size), "wheel")
+        except FormatError as error:
+            raise FormatError(f"{self.bundle.path / self.pack.file} is damaged: {error}") from None
+
+
+class Bundle:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            data = records.read_limited(path / MANIFEST, MAX_MANIFEST_SIZE)
+            self.manifest = records.unseal(FORMAT, Manifest, data)
+            self._entries = {entry["key"]: entry for entry in self.manifest.entries}
+        except FormatError as error:
+            raise self._unreadable(error) from None
+        except (KeyError, TypeError):
+            raise self._unreadable("an entry has no key") from None
+
+    def find(self, key: str) -> list[Shipped]:
+        if key not in self._entries:
+            return []
+        try:
+            entry = records.decode(Entry, self._entries[key])
+            if entry.spec.key != key:
+                raise FormatError("an entry is filed under another's key")
+            return [Shipped(Variant(entry.spec, each.fit, each.parts), self, entry.pack) for each in entry.variants]
+        except FormatError as error:
+            raise self._unreadable(error) from None
+
+    @functools.cached_property
+    def shipped(self) -> list[Shipped]:
+        return [found for key in self._entries for found in self.find(key)]
+
+    def _unreadable(self, reason: object) -> FormatError:
+        return FormatError(f"{self.path / MANIFEST} cannot be used: {reason}")
+
+
+@functools.lru_cache(maxsize=1)  # Whoever reads a whole bundle asks for a pack's variants one after another.
+def _unpack(folder: Path, file: str, sha256: str, size: int) -> bytes:
+    packed = records.read_limited(folder / file, size + size // 100 + 1000)
+    if records.digest(packed) != sha256:
+        raise FormatError("it does not match its digest")
+    try:
+        return lzma.LZMADecompressor(memlimit=_MAX_DECODER_MEMORY).decompress(packed, size)
+    except lzma.LZMAError as error:
+        raise FormatError(f"it cannot be unpacked ({error})") from None

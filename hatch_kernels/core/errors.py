@@ -1,0 +1,29 @@
+"""The one family of errors. Each message is written for a user, and is shown without a traceback."""
+
+
+class KernelError(Exception):
+    """The base of every error that hatch-kernels raises."""
+
+
+class SettingsError(KernelError, ValueError):
+    """A setting, a variable, an argument or a target is wrong."""
+
+
+class FormatError(KernelError):
+    """A bundle, a recording or a cache entry is damaged, past a limit, or of a later format."""
+
+
+class CompileError(KernelError):
+    """A compiler is missing, or turned a module down."""
+
+
+class BuildError(KernelError):
+    """A wheel could not be given its kernels."""
+
+
+class KernelMissError(KernelError):
+    """No stored binary fits, and ``KCACHE_JIT=error`` forbids compiling one."""
+
+
+class RefusedError(KernelError):
+    """The driver or the framework would not take a binary that should have fitted."""

@@ -1,0 +1,1 @@
+"""The adapters. Each is the only code that knows its kernel framework."""

@@ -1,0 +1,31 @@
+"""Writing files that other processes read or write at the same time."""
+
+import contextlib
+import os
+import threading
+from pathlib import Path
+
+TEMPORARY_SUFFIX = ".tmp"
+_APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
+
+
+def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
+    """A reader finds the old file or the new one, never a part."""
+    temporary = path.with_name(f"{path.name}.{os.urandom(4).hex()}{threading.get_native_id()}{TEMPORARY_SUFFIX}")
+    try:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(data)
+        os.replace(temporary, path)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            temporary.unlink()
+        raise
+
+
+def append_line(path: Path | str, line: bytes) -> None:
+    """Add a line in one write, so that the lines of several processes never mix."""
+    descriptor = os.open(path, _APPEND, 0o666)
+    try:
+        os.write(descriptor, line + b"\n")
+    finally:
+        os.close(descriptor)
