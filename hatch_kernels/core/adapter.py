@@ -49,10 +49,20 @@ class Toolchain:
 
     #: Two toolchains of one name give the same binaries.
     name: str
+    framework_version: str
     cpu: tuple[Target, ...] = ()
     archs: tuple[int, ...] = ()
     #: Why there are no targets of a kind.
     lacking: str = ""
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """A file of the package that is being built."""
+
+    #: Its import name, which is the same for ``pkg/a.py`` and ``pkg/a.ll``.
+    name: str
+    path: str
 
 
 @dataclass(frozen=True)
@@ -93,6 +103,10 @@ class Watcher(Protocol):
     def simulated_arch(self) -> int | None:
         """The GPU that library code should see, if this machine has none."""
 
+    @property
+    def cpu_target(self) -> Target | None:
+        """What to compile for where the JIT would compile for this processor, so that the result can be shipped."""
+
     def loaded(self, module: KernelModule, block_dim: int | None, gpu: str | None = None) -> None:
         """The program asked for this module with that block size, on the named GPU or on the processor."""
 
@@ -114,6 +128,10 @@ class Framework(Protocol):
     def distribution(self) -> str | None:
         """The framework's name on PyPI."""
 
+    @property
+    def scheme(self) -> str:
+        """The scheme of the keys that it makes: a name, a dash and a number, such as ``warp-1``."""
+
     def serve(self, server: Server) -> None:
         """From now on, send the framework's loads to ``server``."""
 
@@ -123,8 +141,8 @@ class Framework(Protocol):
     def worth_importing(self, source: str) -> bool:
         """Whether a Python file might define kernels."""
 
-    def find(self, files: Mapping[str, Path]) -> Iterator[tuple[KernelModule, Origin]]:
-        """The modules that these files define, after those worth importing were imported. Keys are import names."""
+    def find(self, files: Sequence[SourceFile]) -> Iterator[tuple[KernelModule, Origin]]:
+        """The modules that these files define, after those worth importing were imported."""
 
     def build_requirements(self, suffixes: set[str], kinds: set[Kind]) -> Sequence[str]:
         """The compilers that a project with files of these suffixes needs in its build environment."""

@@ -58,6 +58,8 @@ class Manifest:
     generator: str
     #: Each framework's versions that the bundle has binaries for.
     frameworks: dict[str, tuple[str, ...]]
+    #: After ``kcache split``: the distribution that holds each GPU family's binaries.
+    companions: dict[str, str]
     #: Each is an ``Entry``. They are decoded on demand, as a run loads few of a large bundle's.
     entries: tuple[Any, ...]
 
@@ -73,7 +75,9 @@ class Shipped:
     def read(self) -> Binary:
         """The binary, checked against its digest."""
         try:
-            return self.variant.cut(_unpack(self.bundle.path, self.pack.file, self.pack.sha256, self.pack.size), "wheel")
+            return self.variant.cut(
+                _unpack(self.bundle.path, self.pack.file, self.pack.sha256, self.pack.size), "wheel"
+            )
         except FormatError as error:
             raise FormatError(f"{self.bundle.path / self.pack.file} is damaged: {error}") from None
 

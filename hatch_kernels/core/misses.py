@@ -1,7 +1,7 @@
 """Why no shipped binary served, and what would change that."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from hatch_kernels.core.selection import Machine, objection
@@ -61,7 +61,7 @@ def version_miss(framework: str, installed: str, shipped: Sequence[str]) -> Miss
 
 
 def _fit_miss(variants: Sequence[Variant], machine: Machine) -> Miss:
-    any_driver = Machine(**{**vars(machine), "driver": None})
+    any_driver = replace(machine, driver=None)
     for variant in variants:
         if objection(variant.fit, any_driver) is None:
             reason = f"the wheel has it for {variant.fit.target}, but {objection(variant.fit, machine)}"
@@ -85,7 +85,7 @@ def _targets(variants: Sequence[Variant]) -> str:
 
 def _differences(here: Spec, there: Spec) -> list[str]:
     return [
-        f"the option {name} is {here.options.get(name, 'unset')}, and was {there.options.get(name, 'unset')} in the build"
+        f"the option {name} is {here.options.get(name)}, and was {there.options.get(name)} in the build"
         for name in sorted(here.options.keys() | there.options.keys())
         if here.options.get(name) != there.options.get(name)
     ]

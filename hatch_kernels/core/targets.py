@@ -63,6 +63,11 @@ class Target(str):
         return "o" if self.kind == "cpu" else "ptx" if self.is_ptx else "cubin"
 
     @property
+    def family(self) -> str:
+        """The group that ``kcache split`` keeps together: ``cpu``, ``ptx``, or a major version such as ``sm8x``."""
+        return "cpu" if self.kind == "cpu" else "ptx" if self.is_ptx else f"sm{self.arch // 10}x"
+
+    @property
     def order(self) -> tuple[int, int, str]:
         """Sorts CPU targets first, then cubins, then PTX."""
         if self.kind == "cpu":

@@ -44,8 +44,9 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the choice nearest to a mistyped word, or nothing."""
     import difflib
 
-    close = difflib.get_close_matches(word.lower(), list(choices), n=1)
-    return f" Did you mean {close[0]!r}?" if close else ""
+    spelled = {choice.lower(): choice for choice in choices}
+    close = difflib.get_close_matches(word.lower(), spelled, n=1)
+    return f" Did you mean {spelled[close[0]]!r}?" if close else ""
 
 
 def printable(text: str) -> str:

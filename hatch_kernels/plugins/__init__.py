@@ -1,1 +1,16 @@
 """The build backends' hooks. Each hands a finished wheel to the one pipeline."""
+
+import contextlib
+from collections.abc import Iterator
+
+from hatch_kernels.core.errors import KernelError
+from hatch_kernels.core.text import printable
+
+
+@contextlib.contextmanager
+def reporting() -> Iterator[None]:
+    """End the build with the message of a user's mistake, and no traceback."""
+    try:
+        yield
+    except KernelError as error:
+        raise SystemExit(f"error: hatch-kernels: {printable(str(error))}") from None

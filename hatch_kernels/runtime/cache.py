@@ -180,6 +180,8 @@ def _permissions(widest: int) -> int:
 def _children(folder: Path | str, pattern: str) -> list[str]:
     try:
         with os.scandir(folder) as found:
-            return [each.path for each in found if each.is_dir(follow_symlinks=False) and re.fullmatch(pattern, each.name)]
+            return [
+                each.path for each in found if each.is_dir(follow_symlinks=False) and re.fullmatch(pattern, each.name)
+            ]
     except OSError:
         return []

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hatch_kernels.core import records
 from hatch_kernels.core.errors import FormatError
-from hatch_kernels.core.variants import MAX_BINARY_SIZE, Binary, Payload, Variant
+from hatch_kernels.core.variants import MAX_BINARY_SIZE, Binary, Payload, Source, Variant
 
 _MAGIC = b"hatch-kernels entry 1 "
 _MAX_HEADER_SIZE = 1_000_000
@@ -20,7 +20,7 @@ class Header:
 
 def encode(binary: Binary, seconds: float) -> bytes:
     payload = Payload()
-    header = records.dump(Header(payload.add(binary), round(seconds, 3))) + b"\n"
+    header = records.dump(Header(payload.add(binary), round(float(seconds), 3))) + b"\n"
     return b"".join([_MAGIC, records.digest(header).encode(), b"\n", header, payload.data])
 
 
@@ -37,10 +37,10 @@ def read(path: Path) -> Binary:
     return decode(records.read_limited(path, MAX_BINARY_SIZE + _MAX_HEADER_SIZE))
 
 
-def decode(data: bytes) -> Binary:
+def decode(data: bytes, source: Source = "cache") -> Binary:
     first, _, rest = data.partition(b"\n")
     second, _, payload = rest.partition(b"\n")
-    return _header(first + b"\n", second + b"\n").variant.cut(payload, "cache")
+    return _header(first + b"\n", second + b"\n").variant.cut(payload, source)
 
 
 def _header(first: bytes, second: bytes) -> Header:

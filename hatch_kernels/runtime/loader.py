@@ -15,6 +15,7 @@ from hatch_kernels.core.bundle import Bundle, Shipped
 from hatch_kernels.core.errors import FormatError, KernelMissError, RefusedError
 from hatch_kernels.core.misses import Miss, explain_miss, version_miss
 from hatch_kernels.core.selection import select
+from hatch_kernels.core.targets import Target
 from hatch_kernels.core.variants import Binary
 from hatch_kernels.runtime import activation, entries, environment, trace
 from hatch_kernels.runtime.cache import LAYOUT, Cache, Cached, default_cache
@@ -96,7 +97,15 @@ class Loader:
         shipped = [each.variant for each in self.shipped(None)]
         miss = explain_miss(request.spec, request.machine, shipped)
         errors = [error for error in self._bundles.values() if isinstance(error, FormatError)]
-        return Miss("damage", str(errors[0]), "Reinstall the package.") if errors and miss.cause == "module" else miss
+        if errors and miss.cause == "module":
+            return Miss("damage", str(errors[0]), "Reinstall the package.")
+        if request.machine.arch and miss.cause in ("module", "target"):
+            installed = {variant.fit.target.family for variant in shipped}
+            for family in {Target(str(request.machine)).family} - installed:
+                for bundle in self.bundles():
+                    if companion := bundle.manifest.companions.get(family):
+                        return Miss("target", f"its {family} binaries are in {companion}", f"Install {companion}.")
+        return miss
 
     def warn_of_versions(self, framework: str, version: str) -> None:
         for bundle in self.bundles():

@@ -45,10 +45,11 @@ def note(binary: Binary, miss: Miss | None, seconds: float, saved: float) -> Non
     _totals[pid].update({binary.source: 1, "saved_ms" if saved else "jit_ms": round(1000 * (saved or seconds))})
 
     if path := environment.trace_file():
-        spec, why = binary.spec, (miss.reason, miss.advice) if miss else (None, None)
-        where = (spec.module, spec.identifier, spec.key, spec.block_dim, binary.target, binary.source)
+        spec = binary.spec
+        reason, advice = (miss.reason, miss.advice) if miss else (None, None)
+        what = (spec.module, spec.identifier, spec.key, spec.block_dim, binary.target, binary.source)
         try:
-            append_line(path, records.dump(Load(*where, *why, round(seconds, 6), platform.node(), pid)))
+            append_line(path, records.dump(Load(*what, reason, advice, round(seconds, 6), platform.node(), pid)))
         except OSError as error:
             warn_once("trace", f"KCACHE_TRACE cannot be written: {error}")
 

@@ -1,0 +1,5 @@
+import sys
+
+from cache_tool.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""A module a command: its docstring is its help, ``configure`` adds its arguments, ``run`` gives its status."""

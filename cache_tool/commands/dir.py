@@ -1,0 +1,12 @@
+"""Print the cache's path."""
+
+import argparse
+
+from cache_tool import inventory
+from cache_tool.output import show
+
+
+def run(arguments: argparse.Namespace) -> int:
+    root = inventory.the_cache().root
+    show(arguments, {"path": root}, [str(root)])
+    return 0

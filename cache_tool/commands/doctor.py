@@ -1,0 +1,94 @@
+"""Show the toolchains, devices and settings, and what is wrong with them."""
+
+import argparse
+import os
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+from cache_tool.commands.verify import check_bundle
+from cache_tool.output import show
+from hatch_kernels.build.settings import job_count, read_settings
+from hatch_kernels.build.toolchains import Toolchains
+from hatch_kernels.core import hardware, layout
+from hatch_kernels.core.bundle import Bundle
+from hatch_kernels.core.detection import detected_targets
+from hatch_kernels.core.errors import SettingsError
+from hatch_kernels.core.misses import version_miss
+from hatch_kernels.core.text import suggestion
+from hatch_kernels.runtime import activation, environment
+from hatch_kernels.runtime.cache import default_cache
+
+_VARIABLES = [
+    f"KCACHE_{name}"
+    for name in ("DIR", "PATH", "JIT", "TRACE", "MAX_SIZE", "LOCK_TIMEOUT", "SHARED", "DISABLE", "TARGETS", "JOBS")
+]
+
+
+def run(arguments: argparse.Namespace) -> int:
+    toolchains, cache = Toolchains(), default_cache()
+    devices = [{"target": each, "driver": each.driver and "{}.{}".format(*each.driver)} for each in detected_targets()]
+    settings = {name: value for name, value in sorted(os.environ.items()) if name.startswith("KCACHE_")}
+    bundles = list(map(Path, layout.installed_bundles()))
+    problems = [*_settings_problems(settings), *_cache_problems(), *_bundle_problems(bundles, toolchains)]
+    data = {
+        "platform": hardware.this_platform(),
+        "devices": devices,
+        "toolchains": toolchains.found,
+        "unavailable": toolchains.missing,
+        "cache": cache and cache.root,
+        "settings": settings,
+        "bundles": bundles,
+        "problems": problems,
+    }
+    lines = [
+        f"platform   {hardware.this_platform()}",
+        *(f"device     {d['target']}" + (f", driver for CUDA {d['driver']}" if d["driver"] else "") for d in devices),
+        *(f"toolchain  {name}: {found.name}" for name, found in toolchains.found.items()),
+        *(f"toolchain  {name}: none. {why.splitlines()[0]}" for name, why in toolchains.missing.items()),
+        f"cache      {cache.root if cache else 'none'}",
+        *(f"setting    {name}={value}" for name, value in settings.items()),
+        *(f"bundle     {path}" for path in bundles),
+        *([f"problem    {problem}" for problem in problems] or ["No problems found."]),
+    ]
+    show(arguments, data, lines)
+    return 1 if problems else 0
+
+
+def _settings_problems(settings: dict[str, str]) -> Iterator[str]:
+    for name in settings.keys() - _VARIABLES:
+        yield f"{name} is not a setting.{suggestion(name, _VARIABLES)}"
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for read in (environment.jit_policy, environment.max_size, environment.lock_timeout):
+            read()
+    yield from (str(each.message) for each in caught)
+    for check in (job_count, lambda: read_settings({})):
+        try:
+            check()
+        except SettingsError as error:
+            yield str(error)
+    yield from (f"{path}, on KCACHE_PATH, is not a folder." for path in environment.search_path() if not path.is_dir())
+    if activation.disabled():
+        yield "KCACHE_DISABLE keeps the loader out."
+
+
+def _cache_problems() -> Iterator[str]:
+    if (cache := default_cache()) is None:
+        yield "There is no home folder to hold the cache. Set KCACHE_DIR."
+    elif reason := cache.distrust():
+        yield f"The cache is not used, because {reason}. Set KCACHE_DIR, or KCACHE_SHARED=1."
+    else:
+        nearest = next(path for path in (cache.home, *cache.home.parents) if os.path.exists(path))
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            yield f"{nearest} cannot be written, so nothing is cached. Set KCACHE_DIR."
+
+
+def _bundle_problems(folders: list[Path], toolchains: Toolchains) -> Iterator[str]:
+    for folder in folders:
+        _, damage = check_bundle(folder)
+        yield from damage
+        for name, versions in () if damage else Bundle(folder).manifest.frameworks.items():
+            if (found := toolchains.found.get(name)) and found.framework_version not in versions:
+                miss = version_miss(name, found.framework_version, versions)
+                yield f"{folder.name}: {miss.reason}. {miss.advice}"

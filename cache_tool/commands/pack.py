@@ -1,0 +1,20 @@
+"""Make a companion wheel with the kernels that one application loads."""
+
+import argparse
+
+from cache_tool import options
+from cache_tool.output import show_files
+from hatch_kernels.build.companions import pack
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--name", required=True, help="the wheel's distribution name")
+    parser.add_argument("--version", default="1.0", help="the wheel's version (default: 1.0)")
+    options.add_build_options(parser)
+    options.add_script(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    settings = options.build_settings(arguments, options.script_of(arguments))
+    show_files(arguments, [pack(arguments.name, arguments.version, settings, arguments.out)])
+    return 0

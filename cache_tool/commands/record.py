@@ -1,0 +1,27 @@
+"""Note the modules that a run loads, for a build on another machine."""
+
+import argparse
+from pathlib import Path
+
+from cache_tool import options
+from cache_tool.output import show
+from hatch_kernels.build.recording import record
+from hatch_kernels.core.errors import SettingsError
+from hatch_kernels.core.text import count
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="FILE", help="commit it, and list it in `recordings`"
+    )
+    options.add_script(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.out.is_dir():
+        raise SettingsError(f"--out takes a file, and {arguments.out} is a folder.")
+    recording = record(options.script_of(arguments), arguments.out)
+    modules = sorted({module.spec.module for module in recording.modules})
+    line = f"Recorded {count(len(modules), 'module')} on {', '.join(recording.gpus) or 'no GPU'} in {arguments.out}."
+    show(arguments, {"path": arguments.out, "gpus": recording.gpus, "modules": modules}, [line])
+    return 0

@@ -1,0 +1,17 @@
+"""Split a wheel into a small main wheel and a companion for each GPU family."""
+
+import argparse
+from pathlib import Path
+
+from cache_tool.output import show_files
+from hatch_kernels.build.companions import split
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("wheel", type=Path, metavar="WHEEL")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    show_files(arguments, split(arguments.wheel, arguments.out))
+    return 0

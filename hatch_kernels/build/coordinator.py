@@ -1,0 +1,82 @@
+"""Hearing what the watched processes find, having it compiled, and judging the failures."""
+
+from collections.abc import Iterator, Sequence
+
+from hatch_kernels.build.plan import Note, Spool, Wanted
+from hatch_kernels.build.pool import Outcome, Pool
+from hatch_kernels.build.report import Report
+from hatch_kernels.build.settings import Settings, job_count
+from hatch_kernels.build.toolchains import Toolchains
+from hatch_kernels.core.errors import BuildError
+from hatch_kernels.core.targets import Target
+from hatch_kernels.runtime import entries
+from hatch_kernels.runtime.cache import Cached
+
+
+class Coordinator:
+    def __init__(
+        self, settings: Settings, spool: Spool, toolchains: Toolchains, report: Report, first_on_path: Sequence[str]
+    ) -> None:
+        self._settings, self._spool, self._toolchains, self._report = settings, spool, toolchains, report
+        self._pool = Pool(job_count(), spool, first_on_path)
+        self._wanted: dict[tuple[str, Target], Wanted] = {}
+        self._errors: dict[tuple[str, Target], str] = {}
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def attend(self) -> Iterator[Note]:
+        """Deal with what has happened since the last call, and pass on the notes that are about a run itself."""
+        for note in self._spool.news():
+            if note.wanted:
+                self._want(note.wanted)
+            elif note.what == "error":
+                raise BuildError(note.detail)
+            elif note.what in ("lacks", "no toolchain"):
+                self._report.notice(self._toolchains.excuse(note, named=self._settings.targets is not None))
+            else:
+                yield note
+        for outcome in self._pool.outcomes():
+            self._settle(outcome)
+
+    def finish(self) -> list[Cached]:
+        """Wait for the last compile, and give every binary."""
+        list(self.attend())
+        while self._pool.outstanding:
+            for outcome in self._pool.outcomes(wait=0.2):
+                self._settle(outcome)
+        built = {slot: wanted for slot, wanted in self._wanted.items() if slot not in self._errors}
+        served = {(wanted.spec.module, wanted.target) for wanted in built.values()}
+        for slot, error in self._errors.items():
+            wanted = self._wanted[slot]
+            if (wanted.spec.module, wanted.target) not in served:
+                raise _failure(wanted, error)
+            reason = error.strip().splitlines()[-1][:200]
+            self._report.notice(f"{wanted.spec} is left out: no run used it, and it does not compile. {reason}")
+        paths = [self._spool.binary(*slot) for slot in built]
+        return [Cached(entries.read_header(path).variant, 0, path) for path in paths]
+
+    def _want(self, wanted: Wanted) -> None:
+        slot = (wanted.spec.key, wanted.target)
+        self._report.origins[wanted.spec.module].add(wanted.origin)
+        known = self._wanted.get(slot)
+        if known is None or wanted.used:
+            self._wanted[slot] = wanted
+        if error := wanted.error or self._errors.get(slot):
+            self._settle(Outcome(wanted, error))
+        elif known is None and wanted.recipe:
+            self._pool.submit(wanted)
+
+    def _settle(self, outcome: Outcome) -> None:
+        slot = (outcome.wanted.spec.key, outcome.wanted.target)
+        if outcome.error is None:
+            self._report.progress(f"{outcome.wanted.spec} for {outcome.wanted.target}", self._pool.outstanding)
+        elif self._wanted[slot].used:
+            raise _failure(outcome.wanted, outcome.error)
+        else:
+            self._errors[slot] = outcome.error
+
+
+def _failure(wanted: Wanted, error: str) -> BuildError:
+    advice = "Mend it, or leave it out with `exclude` or `overrides`. What was compiled so far stays in the cache."
+    return BuildError(f"{wanted.spec} does not compile for {wanted.target}:\n{error}\n{advice}")

@@ -1,0 +1,49 @@
+"""The adapter for kernel files: NVVM IR that lies beside a package's Python code."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from hatch_kernels.core.adapter import KernelModule, Origin, Recipe, Server, SourceFile, Toolchain, Watcher
+from hatch_kernels.core.errors import SettingsError
+from hatch_kernels.core.targets import Kind, Target
+from hatch_kernels.core.variants import Binary
+from hatch_kernels.frameworks.files import nvvm
+from hatch_kernels.frameworks.files.source import SCHEME, SUFFIXES, KernelFile
+
+
+class Files:
+    name = "files"
+    distribution = None
+    scheme = SCHEME
+
+    def serve(self, server: Server) -> None:
+        """There is nothing to intercept: programs call ``load_module``."""
+
+    def watch(self, watcher: Watcher) -> None:
+        """Kernel files are found by their names."""
+
+    def worth_importing(self, source: str) -> bool:
+        return False
+
+    def find(self, files: Sequence[SourceFile]) -> Iterator[tuple[KernelModule, Origin]]:
+        seen: dict[str, Path] = {}
+        for file in files:
+            if (path := Path(file.path)).suffix.lower() in SUFFIXES:
+                if seen.setdefault(file.name, path) != path:
+                    raise SettingsError(f"{seen[file.name].name} and {path.name} would both be the module {file.name}.")
+                yield KernelFile(file.name, path), "file"
+
+    def build_requirements(self, suffixes: set[str], kinds: set[Kind]) -> Sequence[str]:
+        return nvvm.REQUIREMENTS if "cuda" in kinds and suffixes.intersection(SUFFIXES) else []
+
+    def own_cache(self) -> Sequence[Path]:
+        return []
+
+    def toolchain(self) -> Toolchain:
+        return nvvm.toolchain()
+
+    def compile(self, recipe: Recipe, targets: Sequence[Target]) -> Iterator[Binary]:
+        return (nvvm.compile_recipe(recipe, target) for target in targets)
+
+
+framework = Files()

@@ -1,0 +1,130 @@
+"""Compiling a recipe with Warp's own compilers, for a machine other than this one."""
+
+import functools
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import warp
+from warp._src import build, context
+
+from hatch_kernels.core import hardware
+from hatch_kernels.core.adapter import Recipe, Toolchain
+from hatch_kernels.core.errors import CompileError
+from hatch_kernels.core.targets import CPU_TARGETS, Target
+from hatch_kernels.core.text import file_name
+from hatch_kernels.core.variants import MAIN_PART, Binary, Fit, oldest_driver
+from hatch_kernels.frameworks.warp import jit, mathdx
+from hatch_kernels.runtime import scratch
+
+
+def toolchain() -> Toolchain:
+    if context.runtime is None:  # A worker leaves nothing in Warp's cache, and takes nothing unchecked from it.
+        warp.config.kernel_cache_dir = str(scratch.new_folder())
+        warp.config.log_level = warp.LOG_WARNING
+    warp.init()
+    runtime = context.runtime
+    levels = CPU_TARGETS[:-1] if hardware.this_platform().endswith("x86_64") else CPU_TARGETS[:1]
+    cuda = "CUDA {}.{}".format(*runtime.toolkit_version) if runtime.toolkit_version else "no CUDA"
+    return Toolchain(
+        f"Warp {warp.config.version}, LLVM {runtime.get_llvm_version()}, {cuda}",
+        warp.config.version,
+        cpu=tuple(map(Target, levels)) if runtime.llvm else (),
+        archs=tuple(sorted(runtime.nvrtc_supported_archs)),
+        lacking="this build of Warp has no compiler for it",
+    )
+
+
+def compile_recipe(recipe: Recipe, targets: Sequence[Target]) -> Iterator[Binary]:
+    name, inputs = toolchain().name, recipe.inputs
+    if recipe.spec.framework_version != warp.config.version:
+        raise CompileError(f"Its source is for Warp {recipe.spec.framework_version}, not {warp.config.version}.")
+    folder = _workshop() / recipe.spec.key[:16]
+    try:
+        includes = _write_headers(folder / "include", **inputs["headers"])
+        stem = folder / file_name(recipe.spec.identifier)
+        for target in targets:
+            if target.kind == "cpu":
+                parts = {MAIN_PART: _compile_cpu(recipe, target, stem, includes)}
+                fit = Fit(target, name, hardware.this_platform(), jit.BASELINE_FEATURES)
+            else:
+                parts = _compile_cuda(recipe, target, stem, includes)
+                driver = oldest_driver(target, parts[MAIN_PART], context.runtime.toolkit_version)
+                fit = Fit(target, name, driver=driver, exact=recipe.arch is not None)
+            yield Binary(recipe.spec, fit, {**parts, "meta": inputs["meta"].encode()})
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@functools.cache
+def _workshop() -> Path:
+    """One folder a process, since its path is among the flags that name a precompiled header."""
+    return scratch.new_folder()
+
+
+def _write_headers(root: Path, folders: list[str], files: dict[str, str]) -> list[str]:
+    if not all((root / name).resolve().is_relative_to(root.resolve()) for name in (*folders, *files)):
+        raise CompileError("It names a header outside its include folders.")
+    for folder in (root, *(root / name for name in folders), *((root / name).parent for name in files)):
+        folder.mkdir(parents=True, exist_ok=True)
+    for name, text in files.items():
+        (root / name).write_bytes(text.encode("latin-1"))
+    return [str(root / name) for name in folders]
+
+
+class _Flags(list[str]):
+    """Warp splits its flags at spaces, which a path may hold."""
+
+    def split(self) -> list[str]:
+        return list(self)
+
+
+def _compile_cpu(recipe: Recipe, target: Target, stem: Path, includes: list[str]) -> bytes:
+    options, source, output = recipe.inputs["options"], Path(f"{stem}.cpp"), Path(f"{stem}.o")
+    level = [] if target == "cpu" else ["-target-cpu", target]
+    given = options["cpu_compiler_flags"].split()
+    flags = _Flags(each for flag in given for each in (level if flag == "-march=native" else [flag]))
+    flags += [f"-fmacro-prefix-map={folder}=warp" for folder in (build.warp_home, _workshop())]
+    source.write_text(recipe.inputs["source"], encoding="utf-8", newline="")
+    build.build_cpu(
+        str(output),
+        str(source),
+        mode=options["mode"],
+        extra_flags=flags,
+        pch_dir=context.runtime.get_clang_pch_dir(),
+        block_dim=recipe.spec.block_dim,
+        enable_tiles_in_stack_memory=options["enable_tiles_in_stack_memory"],
+        **_shared_arguments(options, includes, default_level=2),
+    )
+    return output.read_bytes()
+
+
+def _compile_cuda(recipe: Recipe, target: Target, stem: Path, includes: list[str]) -> dict[str, bytes]:
+    inputs, source, output = recipe.inputs, Path(f"{stem}.cu"), Path(f"{stem}.{target.extension}")
+    text, ltoirs, fatbins = mathdx.build_links(inputs["source"], inputs["ltoirs"], inputs["fatbins"])
+    source.write_text(text, encoding="utf-8", newline="")
+    build.build_cuda(
+        str(source),
+        target.arch,
+        str(output),
+        arch_suffix=target.suffix,
+        config=inputs["options"]["mode"],
+        lineinfo=inputs["options"]["lineinfo"],
+        llvm_cuda=inputs["options"]["llvm_cuda"],
+        pch_dir=context.runtime.get_nvrtc_pch_dir(),
+        ltoirs=ltoirs,
+        fatbins=fatbins,
+        **_shared_arguments(inputs["options"], includes, default_level=3),
+    )
+    # A graph that is saved with `source_fallback` needs the source, unless it links what no source can rebuild.
+    return {MAIN_PART: output.read_bytes(), **({} if ltoirs or fatbins else {"source": text.encode()})}
+
+
+def _shared_arguments(options: dict[str, Any], includes: list[str], default_level: int) -> dict[str, Any]:
+    level = options["optimization_level"]
+    return {
+        **{name: options[name] for name in ("verify_fp", "fast_math", "fuse_fp", "use_precompiled_headers")},
+        "optimization_level": default_level if level is None else level,
+        "extra_include_dirs": includes,
+    }

@@ -1,0 +1,55 @@
+"""Wrapping Warp's functions, for good or for a while."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from warp._src import codegen
+
+Wrapper = Callable[..., Any]
+
+
+def wrap(owner: Any, name: str, wrapper: Wrapper) -> None:
+    """Send calls of ``owner.name`` to ``wrapper``, with the original as the first argument."""
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def replacement(*args: Any, **kwargs: Any) -> Any:
+        return wrapper(original, *args, **kwargs)
+
+    setattr(owner, name, replacement)
+
+
+@contextlib.contextmanager
+def wrapped(owner: Any, name: str, wrapper: Wrapper) -> Iterator[None]:
+    """Wrap a part of the code generator, and keep other threads out of it meanwhile."""
+    with codegen._codegen_lock:
+        original = getattr(owner, name)
+        wrap(owner, name, wrapper)
+        try:
+            yield
+        finally:
+            setattr(owner, name, original)
+
+
+@contextlib.contextmanager
+def leaving_no_trace() -> Iterator[None]:
+    """Generate code without changing any later hash.
+
+    Warp's hasher reads two things that building a function leaves behind. So a module would have one hash in a process
+    that compiled its neighbours, such as the build's, and another in a process that loaded them.
+    """
+    before: dict[Any, tuple[Any, Any]] = {}
+
+    def build(original: Wrapper, adjoint: Any, *args: Any, **kwargs: Any) -> Any:
+        before.setdefault(adjoint, (adjoint.symbols, adjoint.deferred_static_expressions))
+        return original(adjoint, *args, **kwargs)
+
+    with wrapped(codegen.Adjoint, "build", build):
+        try:
+            yield
+        finally:
+            for adjoint, state in before.items():
+                adjoint.symbols, adjoint.deferred_static_expressions = state
+            before.clear()

@@ -1,0 +1,44 @@
+"""Whether the installed Warp is one whose internals this adapter knows."""
+
+import importlib
+import sys
+
+from hatch_kernels.core.errors import CompileError
+
+SCHEME = "warp-1"
+#: The key is exact only for a code generator that it was read against, so a matching shape is not enough.
+SERIES = ("1.18", "1.19", "1.20")
+
+_SEAMS = {
+    "context": ("Module.load", "Module._compile", "Module._run_codegen", "ModuleHasher._hash_kernel_identity"),
+    "codegen": ("Adjoint.build", "Adjoint.evaluate_static_expression", "_codegen_lock", "builtin_operators"),
+    "build": ("build_cpu", "build_cuda", "init_kernel_cache", "clear_kernel_cache", "get_lto_cache_dir"),
+}
+
+
+def imported() -> bool:
+    return sys.modules.get("warp") is not None
+
+
+def objection() -> str | None:
+    """Why this Warp cannot be served, or None."""
+    version = str(getattr(getattr(importlib.import_module("warp"), "config", None), "version", "of no version"))
+    if ".".join(version.split(".")[:2]) not in SERIES:
+        return f"Warp {version} is not one that this hatch-kernels supports ({SERIES[0]} to {SERIES[-1]})"
+    for module, names in _SEAMS.items():
+        for name in names:
+            found: object = sys.modules.get(f"warp._src.{module}")
+            for attribute in name.split("."):
+                found = getattr(found, attribute, None)
+            if found is None:
+                return f"This build of Warp {version} has no {module}.{name}"
+    return None
+
+
+def require() -> None:
+    try:
+        reason = objection()
+    except ImportError as error:
+        reason = f"Warp cannot be imported ({error}); add warp-lang to the build's requirements"
+    if reason:
+        raise CompileError(f"{reason}.")

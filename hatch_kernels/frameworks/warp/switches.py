@@ -1,0 +1,70 @@
+"""Keeping the meaning of Warp's own switches, and of what it expects to find in its cache."""
+
+import functools
+import os
+from typing import Any
+
+import warp
+from warp._src import build, context
+
+from hatch_kernels.core.adapter import Server
+from hatch_kernels.frameworks.warp.patching import Wrapper, leaving_no_trace, wrap
+from hatch_kernels.runtime import scratch
+from hatch_kernels.runtime.import_hook import when_imported
+from hatch_kernels.runtime.notices import warn_once
+
+
+def install(server: Server) -> None:
+    def clear(original: Wrapper) -> None:
+        original()
+        server.forget("warp", warp.config.version)
+
+    wrap(build, "clear_kernel_cache", clear)
+    warp.clear_kernel_cache = build.clear_kernel_cache
+    wrap(build, "init_kernel_cache", _init_cache)
+    wrap(build, "get_lto_cache_dir", _lto_cache)
+    wrap(context.Module, "_run_codegen", _generate)
+    if warp.config.version.startswith("1.18."):
+        when_imported("warp._src.apic.capture", _mend_graph_saving)
+
+
+def demanding_a_compile(options: dict[str, Any]) -> str | None:
+    """The switch, if one is on, whose work is done while code is generated or compiled."""
+    if not warp.config.cache_kernels:
+        return "warp.config.cache_kernels = False"
+    return next((name for name in ("verify_autograd_array_access", "compile_time_trace") if options.get(name)), None)
+
+
+def _generate(original: Wrapper, *args: Any, **kwargs: Any) -> Any:
+    with leaving_no_trace():
+        return original(*args, **kwargs)
+
+
+def _init_cache(original: Wrapper, path: Any = None) -> None:
+    try:
+        original(path)
+    except OSError as error:
+        original(str(scratch.new_folder()))
+        advice = "Set KCACHE_DIR and WARP_CACHE_PATH to a folder that can."
+        warn_once("unwritable", f"Warp's cache cannot be written ({error}). {advice}")
+
+
+def _lto_cache(original: Wrapper) -> str:
+    return str(original() if os.access(warp.config.kernel_cache_dir, os.W_OK) else _private_lto_cache())
+
+
+@functools.cache
+def _private_lto_cache() -> str:
+    return str(scratch.new_folder() / "lto")
+
+
+def _mend_graph_saving(name: str) -> None:
+    """Warp 1.18 looks for a graph's binaries where it would have compiled them."""
+
+    def collect(original: Wrapper, capture: Any, kernel: Any, loaded: Any) -> None:
+        original(capture, kernel, loaded)
+        if path := getattr(loaded, "binary_path", None):
+            found = capture.collected_modules[capture._hash_to_str(loaded.module_hash)]
+            found.update(binary_path=path, binary_filename=os.path.basename(path))
+
+    wrap(__import__(name, fromlist=["_"]).APICapture, "_collect_metadata", collect)
