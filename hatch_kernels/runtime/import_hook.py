@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 
+from hatch_kernels.runtime import collector
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -53,9 +55,10 @@ class _Loader:
         module.__loader__ = self._loader
         if module.__spec__:
             module.__spec__.loader = self._loader
-        self._loader.exec_module(module)
-        for callback in _callbacks.pop(module.__name__, ()):
-            callback(module.__name__)
+        with collector.Paused():
+            self._loader.exec_module(module)
+            for callback in _callbacks.pop(module.__name__, ()):
+                callback(module.__name__)
 
 
 _FINDER = _Finder()

@@ -10,8 +10,7 @@ import ast
 import builtins
 import contextlib
 import types
-import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,9 +23,6 @@ from hatch_kernels.frameworks.warp.syntax import Dotted, Syntax, dotted, longest
 from hatch_kernels.frameworks.warp.values import OPAQUE, Describer
 
 _OPERATORS = sorted(set(codegen.builtin_operators.values()))
-
-# What a kernel's static expressions gave when it was last built, with the digest of the rest of it at that time.
-_evaluated: "weakref.WeakKeyDictionary[Any, tuple[str, list[Any]]]" = weakref.WeakKeyDictionary()
 
 
 @dataclass
@@ -54,22 +50,28 @@ class _Node:
 class Fingerprints:
     """The digests of kernels at one moment. Globals may change, so an instance must not be kept."""
 
-    def __init__(self, options: dict[str, Any], *, reevaluate: bool) -> None:
-        self._options = options
-        self._reevaluate = reevaluate
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.options = options
         self._nodes: dict[Any, _Node] = {}
-        self._digests: dict[Any, str] = {}
+        self._structures: dict[Any, tuple[str, bool]] = {}
 
-    def of(self, kernel: Any) -> str:
-        if kernel not in self._digests:
-            found, dynamic = self._graph_digest(self._node(kernel))
-            if dynamic and not kernel.is_generic:
-                statics = _Node()
-                statics.digest = digest(repr([statics.describe(value) for value in self._statics(kernel, found)]))
-                self._nodes[kernel, "statics"] = statics
-                found = digest(found + self._graph_digest(statics)[0])
-            self._digests[kernel] = found
-        return self._digests[kernel]
+    def structure(self, kernel: Any) -> str:
+        """All of a kernel that can be known without running its static expressions."""
+        if kernel not in self._structures:
+            self._structures[kernel] = self._graph_digest(self._node(kernel))
+        return self._structures[kernel][0]
+
+    def is_dynamic(self, kernel: Any) -> bool:
+        """Whether ``structure`` leaves something out."""
+        self.structure(kernel)
+        return self._structures[kernel][1] and not kernel.is_generic
+
+    def statics(self, kernel: Any) -> str:
+        """The rest of a dynamic kernel. This costs as much as generating its code."""
+        if (kernel, "statics") not in self._nodes:
+            node = self._nodes[kernel, "statics"] = _Node()
+            node.digest = digest(repr([node.describe(value) for value in _evaluate_statics(kernel, self.options)]))
+        return self._graph_digest(self._nodes[kernel, "statics"])[0]
 
     def adjoints(self) -> Iterator[Any]:
         """Those of every kernel and function that was met so far."""
@@ -101,12 +103,6 @@ class Fingerprints:
             node.digest = digest("\0".join(node.facts))
         return self._nodes[owner]
 
-    def _statics(self, kernel: Any, rest: str) -> list[Any]:
-        known = _evaluated.get(kernel)
-        if self._reevaluate or known is None or known[0] != rest:
-            known = _evaluated[kernel] = (rest, _evaluate_statics(kernel, self._options))
-        return known[1]
-
 
 def _add_function(node: _Node, function: Any) -> None:
     # The order of overloads decides between them. A generic function's instances come and go with what was built.
@@ -129,13 +125,16 @@ def _add_adjoint(node: _Node, adjoint: Any) -> None:
     facts.append(_dump(adjoint.tree, describe) if adjoint.transformers else adjoint.source)
     facts += [f"{name}:{describe(kind)}" for name, kind in adjoint.arg_types.items()]
     facts += [f"{code}={describe(value)}" for code, value in adjoint.resolved_static_expressions.items()]
-    for name in syntax.names:
-        for value in scope.meanings(name):
-            if (described := describe(value)) != OPAQUE:
-                facts.append(f"{name}={described}")
+    meanings = [(name, scope.look_up(name)) for name in syntax.outer_names]
+    for name in syntax.local_names:
+        if name[0] in syntax.aliases or scope.outside(name[0]) is not None:
+            meanings += [(name, value) for value in scope.meanings(name)]
+    for name, value in meanings:
+        if value is not None and (described := describe(value)) != OPAQUE:
+            facts.append(f"{'.'.join(name)}={described}")
     for operator in _OPERATORS:
-        function = scope.outside.get(operator)
-        if isinstance(function, context.Function) and operator in syntax.operators:
+        function = scope.outside(operator)
+        if function is not None and isinstance(function, context.Function) and operator in syntax.operators:
             facts.append(f"{operator}={describe(function)}")
     if adjoint.has_unresolved_static_expressions:
         _add_deferred_statics(node, adjoint, syntax, scope)
@@ -157,7 +156,9 @@ class _Scope:
     def __init__(self, adjoint: Any, syntax: Syntax) -> None:
         self._arguments, self._syntax = adjoint.arg_types, syntax
         closure = codegen.get_closure_vars(adjoint.func)
-        self.outside: Any = _Chained(closure, adjoint.func.__globals__) if closure else adjoint.func.__globals__
+        self.outside: Callable[[str], Any] = (
+            adjoint.func.__globals__ | closure if closure else adjoint.func.__globals__
+        ).get
 
     def meanings(self, name: Dotted, followed: tuple[str, ...] = ()) -> list[Any]:
         root, syntax = name[0], self._syntax
@@ -165,7 +166,7 @@ class _Scope:
             value = None if root in self._arguments else self.look_up(name)
             return [] if value is None else [value]
         found = []
-        if root not in self._arguments and self.outside.get(root) is not None and syntax.reads_outside(root):
+        if root not in self._arguments and self.outside(root) is not None and syntax.reads_outside(root):
             found.append(self.look_up(name))
         if len(name) > 1 and root not in followed:
             for alias in syntax.aliases.get(root, ()):
@@ -173,7 +174,7 @@ class _Scope:
         return found
 
     def look_up(self, name: Dotted) -> Any:
-        value = self.outside.get(name[0])
+        value = self.outside(name[0])
         if value is None:
             value = vars(warp).get(name[0]) or vars(builtins).get(name[0])
         for attribute in name[1:]:
@@ -184,14 +185,6 @@ class _Scope:
             except Exception:  # A property that fails gives the generator nothing either.
                 return None
         return value
-
-
-class _Chained:
-    def __init__(self, first: dict[str, Any], second: dict[str, Any]) -> None:
-        self._first, self._second = first, second
-
-    def get(self, name: str) -> Any:
-        return self._first[name] if name in self._first else self._second.get(name)
 
 
 def _dump(tree: Any, describe: Describer) -> str:

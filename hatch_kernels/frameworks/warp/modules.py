@@ -13,7 +13,7 @@ from hatch_kernels.core.adapter import Recipe
 from hatch_kernels.core.records import digest, dump
 from hatch_kernels.core.targets import Kind, Target
 from hatch_kernels.core.variants import Spec
-from hatch_kernels.frameworks.warp import headers, support
+from hatch_kernels.frameworks.warp import hasher, headers, support
 from hatch_kernels.frameworks.warp.fingerprint import Fingerprints
 
 # Any option that is not named here is in the key, so that a new one is safe until it is understood.
@@ -31,7 +31,7 @@ class WarpModule:
     def __init__(self, module: Any, cpu_block_dim: int | None = None) -> None:
         self.module = module
         self._cpu_block_dim = cpu_block_dim
-        self._states: dict[int, Fingerprints] = {}
+        self._states: dict[int, tuple[Fingerprints, dict[bytes, str]]] = {}
 
     @property
     def names(self) -> list[str]:
@@ -59,9 +59,8 @@ class WarpModule:
     def spec(self, kind: Kind, block_dim: int | None) -> Spec:
         assert block_dim is not None
         with codegen._codegen_lock:
-            options, state = self.options(block_dim), self._state(block_dim)
-            # Warp's hashes name the symbols. They may be from some time ago; the exact digests are of now.
-            code = [f"{found.hex()} {state.of(kernel)}" for found, kernel in self.kernels(block_dim).items()]
+            (state, digests), options = self._state(block_dim), self.options(block_dim)
+            code = [f"{found.hex()} {exact}" for found, exact in digests.items()]  # Warp's hashes name the symbols.
             code += [headers.warps_own(), digest(dump(self.headers(kind, block_dim)))]
             code += [content for _, content in options.get("extra_build_dependencies", ())]
             name = _main_by_any_name(self.module.name)
@@ -80,7 +79,7 @@ class WarpModule:
 
     def headers(self, kind: Kind, block_dim: int) -> headers.Headers:
         options = self.options(block_dim)
-        texts = [options.get(f"extra_{kind}_preamble", ""), *self._state(block_dim).snippets()]
+        texts = [options.get(f"extra_{kind}_preamble", ""), *self._state(block_dim)[0].snippets()]
         return headers.collect(texts, options.get(f"extra_{kind}_include_dirs", ()))
 
     def recipe(self, spec: Spec, target: Target) -> Recipe:
@@ -89,16 +88,14 @@ class WarpModule:
         return recipes.make(self, spec, target)
 
     def source_files(self) -> dict[str, Path]:
-        adjoints = (adjoint for state in self._states.values() for adjoint in state.adjoints())
+        adjoints = (adjoint for state, _ in self._states.values() for adjoint in state.adjoints())
         names = {adjoint.func.__globals__.get("__name__", "") for adjoint in adjoints}
         files = {_main_by_any_name(name): getattr(sys.modules.get(name), "__file__", None) for name in sorted(names)}
         return {name: Path(file) for name, file in files.items() if file}
 
-    def _state(self, block_dim: int) -> Fingerprints:
+    def _state(self, block_dim: int) -> tuple[Fingerprints, dict[bytes, str]]:
         if block_dim not in self._states:
-            state = self._states[block_dim] = Fingerprints(self.options(block_dim), reevaluate=True)
-            for kernel in self.kernels(block_dim).values():
-                state.of(kernel)
+            self._states[block_dim] = hasher.fingerprint(self.module, block_dim)
         return self._states[block_dim]
 
 

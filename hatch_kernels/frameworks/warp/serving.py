@@ -13,7 +13,7 @@ from hatch_kernels.core.adapter import Request, Server
 from hatch_kernels.core.errors import RefusedError
 from hatch_kernels.core.selection import Machine
 from hatch_kernels.core.variants import Binary, Spec
-from hatch_kernels.frameworks.warp import hasher, jit, switches
+from hatch_kernels.frameworks.warp import hasher, jit, speed, switches
 from hatch_kernels.frameworks.warp.modules import WarpModule
 from hatch_kernels.runtime import scratch
 from hatch_kernels.runtime.notices import warn_once
@@ -45,15 +45,17 @@ def install(server: Server) -> None:
         return _serve(server, original, WarpModule(self), device, size)
 
     hasher.install()
+    speed.install()
     switches.install(server)
     context.Module.load = load
 
 
 def _serve(server: Server, load: Callable[..., Any], found: WarpModule, device: Any, block_dim: int) -> Any:
-    module, options = found.module, found.options(block_dim)
+    module = found.module
     try:
         spec = found.spec("cuda" if device.is_cuda else "cpu", block_dim)
-    except Exception as error:  # Warp has hashed this module, so the fault is ours, and must not be the program's.
+    except Exception as error:
+        module.get_module_hash(block_dim)  # If Warp can hash it, the fault is ours, and must not be the program's.
         warn_once(module.name, f"{module.name} is left to Warp, as its key could not be made: {error!r}")
         return load(module, device, block_dim)
 
@@ -74,7 +76,7 @@ def _serve(server: Server, load: Callable[..., Any], found: WarpModule, device: 
         spec,
         _machine(module, device),
         lambda: compile_module(found, spec, device),
-        bypass=switches.demanding_a_compile(options),
+        bypass=switches.demanding_a_compile(found.options(block_dim)),
         counts=bool(found.kernels(block_dim)),
     )
     return server.load(request, accept)

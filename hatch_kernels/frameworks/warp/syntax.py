@@ -44,7 +44,11 @@ class Syntax:
                 self.calls.append(node)
             elif kind is ast.Assign:
                 self._note_aliases(node.targets[0], node.value)
-        self.names = [name for name in names if name]
+        arguments = {argument.arg for argument in function.args.args}
+        self.local_names = [name for name in names if name and name[0] in self.assigned]
+        self.outer_names = [
+            name for name in names if name and name[0] not in self.assigned and name[0] not in arguments
+        ]
 
     def _note_aliases(self, target: ast.expr, value: ast.expr) -> None:
         if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):

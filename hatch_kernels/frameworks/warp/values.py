@@ -2,6 +2,7 @@
 
 import ctypes
 import enum
+import functools
 import types
 import typing
 from collections.abc import Callable
@@ -18,6 +19,9 @@ from hatch_kernels.core.records import digest
 OPAQUE = "?"
 
 _MAX_DEPTH = 12
+# Nobody adds to the classes of these.
+_FIXED_MODULES = (warp_types.__name__, "builtins", "_ctypes")
+_NAMED = (types.FunctionType, types.BuiltinFunctionType, typing.TypeVar)
 _PURE_BUILTINS = (abs, bool, float, int, len, max, min, range)
 _TYPE_FIELDS = ("dtype", "ndim", "shape", "storage", "layout", "strides", "owner", "capacity", "value_type", "types")
 
@@ -34,8 +38,14 @@ class Describer:
             return f"{kind.__name__}:{value!r}"
         if kind is types.ModuleType:
             return "warp" if value is warp else OPAQUE
+        if kind in _NAMED:
+            return f"named {value.__name__}"  # A call of `math.sin` becomes Warp's built-in of that name.
         if isinstance(value, context.Function):
-            return _builtin(value) if value.is_builtin() else self._reach(value)
+            return _builtin(value) if value.func is None else self._reach(value)
+        if isinstance(value, warp_types._ArrayAnnotationBase):  # Kernels have dozens, so the commonest go quickly.
+            return f"{value._concrete_cls.__name__}[{self(value.dtype, depth + 1)},{value.ndim}]"
+        if isinstance(value, type) and value.__module__ in _FIXED_MODULES:
+            return _fixed_class(value)
         if depth > _MAX_DEPTH:
             return OPAQUE
         depth += 1
@@ -44,9 +54,9 @@ class Describer:
         if isinstance(value, codegen.Struct):
             fields = ",".join(f"{name}:{self(field.type, depth)}" for name, field in value.vars.items())
             return f"struct {value.native_name}({fields})"
-        if isinstance(value, warp_types._ArrayAnnotationBase) or _is_annotation(value):
+        if _is_annotation(value):
             fields = ",".join(self(getattr(value, name, None), depth) for name in _TYPE_FIELDS)
-            return f"{getattr(value, '_concrete_cls', kind).__name__}[{fields}]"
+            return f"{kind.__name__}[{fields}]"
         return self._data(value, depth) or self._other(value, depth)
 
     def _data(self, value: Any, depth: int) -> str | None:
@@ -70,8 +80,6 @@ class Describer:
             return f"grad({self(value.func, depth)})"
         if (origin := typing.get_origin(value)) is not None:
             return f"{self(origin, depth)}[{self(typing.get_args(value), depth)}]"
-        if isinstance(value, types.FunctionType | types.BuiltinFunctionType | typing.TypeVar):
-            return f"named {value.__name__}"  # A call of `math.sin` becomes Warp's built-in of that name.
         return OPAQUE
 
     def _class(self, kind: Any, depth: int) -> str:
@@ -84,7 +92,7 @@ class Describer:
         added = [
             f"{name}={described}"
             for base in kind.__mro__
-            if not base.__module__.startswith(("warp._src.types", "_ctypes", "builtins"))
+            if base.__module__ not in _FIXED_MODULES
             for name, value in vars(base).items()
             if not name.startswith("__") and value is not kind and (described := self(value, depth)) != OPAQUE
         ]
@@ -104,6 +112,11 @@ class Describer:
         is_warps = isinstance(value, type) and value.__module__ == warp_types.__name__
         is_data = type(value) in (int, float, bool, str, types.NoneType) or warp_types.is_value(value)
         return self(value) if is_warps or is_data or isinstance(value, context.Function) else None
+
+
+@functools.lru_cache(maxsize=4096)
+def _fixed_class(kind: type) -> str:
+    return Describer(repr)._class(kind, 0)
 
 
 def _builtin(function: Any) -> str:

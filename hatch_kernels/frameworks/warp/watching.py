@@ -17,7 +17,7 @@ from hatch_kernels.frameworks.warp.patching import Wrapper, wrap
 class _Resolved(int):
     """The block size that a launch runs with, which remembers the one that it asked for. On a CPU they differ."""
 
-    asked: int
+    asked: int | None = None
 
 
 def install(watcher: Watcher) -> None:
@@ -52,6 +52,8 @@ def install(watcher: Watcher) -> None:
 def _resolve(original: Wrapper, device: Any, block_dim: Any, **kwargs: Any) -> int:
     if isinstance(block_dim, _Resolved):  # A tiled launch comes here twice.
         return block_dim
+    if isinstance(block_dim, context._ResolvedBlockDim) and block_dim == 1 and not device.is_cuda:
+        return _Resolved(1)  # A tape's backward pass, whose forward launch has said what it asked for.
     asked = block_dim if block_dim and block_dim > 0 else 256
     resolved = _Resolved(asked if simulation.runs_whole_blocks(asked) else original(device, block_dim, **kwargs))
     resolved.asked = int(asked)
