@@ -1,5 +1,8 @@
 """What the tests share: a place to run real processes in, and small wheels."""
 
+import base64
+import csv
+import hashlib
 import json
 import os
 import shutil
@@ -28,7 +31,7 @@ class Sandbox:
             "KCACHE_TRACE": str(self.trace),
             "WARP_CACHE_PATH": str(self.root / "warp-cache"),
             "TMPDIR": str(self.root / "tmp"),
-            "PYTHONPATH": str(self.site),
+            "PYTHONPATH": os.pathsep.join(map(str, [self.site, *([REPO] if python == sys.executable else [])])),
         }
         self._traced = 0
 
@@ -112,3 +115,16 @@ def finish(process, status=0, timeout=900):
 def result(done):
     """What a script printed after RESULT."""
     return [line.removeprefix("RESULT ") for line in done.stdout.splitlines() if line.startswith("RESULT ")][-1]
+
+
+def check_record(wheel):
+    """Assert that a wheel's RECORD lists each of its files once, with its digest and size."""
+    with zipfile.ZipFile(wheel) as archive:
+        [record] = [name for name in archive.namelist() if name.endswith(".dist-info/RECORD")]
+        expected = [[record, "", ""]]
+        for name in filter(record.__ne__, archive.namelist()):
+            data = archive.read(name)
+            digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
+            expected.append([name, f"sha256={digest}", str(len(data))])
+        assert sorted(csv.reader(archive.read(record).decode().splitlines())) == sorted(expected)
+        assert len(set(archive.namelist())) == len(expected)

@@ -21,7 +21,20 @@ from hatch_kernels.runtime.cache import default_cache
 
 _VARIABLES = [
     f"KCACHE_{name}"
-    for name in ("DIR", "PATH", "JIT", "TRACE", "MAX_SIZE", "LOCK_TIMEOUT", "SHARED", "DISABLE", "TARGETS", "JOBS")
+    for name in (
+        "DIR",
+        "PATH",
+        "JIT",
+        "TRACE",
+        "MAX_SIZE",
+        "LOCK_TIMEOUT",
+        "SHARED",
+        "DISABLE",
+        "TARGETS",
+        "JOBS",
+        "GC_FREEZE",
+        "SCHEDULER",
+    )
 ]
 
 

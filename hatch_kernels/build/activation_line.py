@@ -15,7 +15,7 @@ _TEMPLATE = (
     'else __import__("logging").getLogger("hatch_kernels").warning('
     '"%s compiles its kernels at run time, as hatch-kernels is not installed.", {name})'
 )
-_ADDED = re.compile(rb'(; )?__import__\("hatch_kernels"\)\.activate\(.*?is not installed\.", "[^"]*"\)(; )?')
+_ADDED = re.compile(rb'(; )?__import__\("hatch_kernels"\)\.activate\(.*?is not installed\.", "[^"]*"\)(?(1)|(; )?)')
 _COMPOUND = ("body", "cases")
 
 

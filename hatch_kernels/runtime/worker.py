@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from hatch_kernels.core.adapter import Recipe, Toolchain
 from hatch_kernels.core.errors import CompileError
 from hatch_kernels.core.targets import Target
 from hatch_kernels.core.variants import Binary
-from hatch_kernels.runtime import entries
+from hatch_kernels.runtime import entries, scratch
 
 _MAX_LOG_LENGTH = 8000
 
@@ -33,7 +34,9 @@ class Worker:
     """A process that compiles one recipe after another. It ends when its parent does."""
 
     def __init__(self, first_on_path: Sequence[str] = ()) -> None:
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        # A worker that is killed cannot remove its own files, such as precompiled headers.
+        self._folder = scratch.new_folder()
+        self._log = tempfile.TemporaryFile(dir=self._folder.parent)  # noqa: SIM115
         path = [*first_on_path, *filter(None, sys.path)]
         program = "import sys; sys.path[:] = sys.argv[1:]; from hatch_kernels.runtime.worker import serve; serve()"
         self._process = subprocess.Popen(
@@ -41,12 +44,8 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env={**os.environ, "KCACHE_DISABLE": "1"},
+            env={**os.environ, "KCACHE_DISABLE": "1", "TMPDIR": str(self._folder)},
         )
-
-    @property
-    def alive(self) -> bool:
-        return self._process.poll() is None
 
     def toolchain(self, framework: str) -> Toolchain:
         self._send(_Order(framework))
@@ -66,6 +65,7 @@ class Worker:
         with contextlib.suppress(OSError, ValueError):
             self._process.communicate()
         self._log.close()
+        shutil.rmtree(self._folder, ignore_errors=True)
 
     def _send(self, order: _Order) -> None:
         assert self._process.stdin

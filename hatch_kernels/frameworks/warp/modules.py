@@ -13,7 +13,7 @@ from hatch_kernels.core.adapter import Recipe
 from hatch_kernels.core.records import digest, dump
 from hatch_kernels.core.targets import Kind, Target
 from hatch_kernels.core.variants import Spec
-from hatch_kernels.frameworks.warp import hasher, headers, support
+from hatch_kernels.frameworks.warp import hasher, headers, support, values
 from hatch_kernels.frameworks.warp.fingerprint import Fingerprints
 
 # Any option that is not named here is in the key, so that a new one is safe until it is understood.
@@ -61,7 +61,7 @@ class WarpModule:
         with codegen._codegen_lock:
             (state, digests), options = self._state(block_dim), self.options(block_dim)
             code = [f"{found.hex()} {exact}" for found, exact in digests.items()]  # Warp's hashes name the symbols.
-            code += [headers.warps_own(), digest(dump(self.headers(kind, block_dim)))]
+            code += [headers.warps_own(), *values.extended_builtins(), digest(dump(self.headers(kind, block_dim)))]
             code += [content for _, content in options.get("extra_build_dependencies", ())]
             name = _main_by_any_name(self.module.name)
             return Spec(

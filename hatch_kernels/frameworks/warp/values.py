@@ -119,6 +119,16 @@ def _fixed_class(kind: type) -> str:
     return Describer(repr)._class(kind, 0)
 
 
+def extended_builtins() -> list[str]:
+    """Warp's built-ins that an add-on has overloaded. Operators and subscripts reach them without naming them."""
+    return [
+        _builtin(function)
+        for function in context.builtin_functions.values()
+        if getattr(function, "_has_external_builtin_contract", False)
+        and any(overload._external_builtin_contract is None for overload in function.overloads)
+    ]
+
+
 def _builtin(function: Any) -> str:
     contracts = []
     if getattr(function, "_has_external_builtin_contract", False):

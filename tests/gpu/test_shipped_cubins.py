@@ -1,0 +1,77 @@
+"""Shipped cubins on a real GPU, through cuda-bindings alone.
+
+For a GPU machine that has no Warp or no network, build the wheel elsewhere first, and copy it along:
+
+    KCACHE_TARGETS=cuda python -m build --no-isolation --wheel --outdir tests/gpu/dist fixtures/hatch-project
+"""
+
+import ctypes
+import importlib.util
+import re
+from pathlib import Path
+
+import pytest
+
+from hatch_kernels.build.wheels import Wheel
+from hatch_kernels.core import hardware
+from hatch_kernels.core.bundle import Bundle
+from hatch_kernels.core.selection import Machine, select
+from tests.support import Sandbox
+
+GPUS = hardware.detect_cuda()
+pytestmark = pytest.mark.skipif(not GPUS, reason="there is no CUDA device")
+
+
+def call(function, *arguments):
+    error, *results = function(*arguments)
+    assert int(error) == 0, f"{function.__name__}: {error!r}"
+    return results[0] if results else None
+
+
+@pytest.fixture(scope="module")
+def cuda():
+    driver = pytest.importorskip("cuda.bindings.driver")
+    call(driver.cuInit, 0)
+    call(driver.cuCtxSetCurrent, call(driver.cuDevicePrimaryCtxRetain, call(driver.cuDeviceGet, 0)))
+    return driver
+
+
+@pytest.fixture(scope="module")
+def chosen(tmp_path_factory):
+    """The binary that the loader would take for this GPU, for each key of the Hatch fixture."""
+    box = Sandbox(tmp_path_factory.mktemp("gpu"))
+    wheel = next(Path(__file__).with_name("dist").glob("springs-*.whl"), None)
+    if wheel is None:
+        if not importlib.util.find_spec("warp"):
+            pytest.skip("there is no Warp, and no wheel in tests/gpu/dist: see this file's docstring")
+        box.python("-m", "build", "-nxw", "-o", "dist", box.copy_fixture("hatch-project"), KCACHE_TARGETS=GPUS[0])
+        wheel = next(box.root.glob("dist/*.whl"))
+    Wheel(wheel).unpack(box.site)
+    bundle = Bundle(box.site / "_hatch_kernels/springs")
+    keys = {each.variant.spec.key for each in bundle.shipped if each.variant.spec.kind == "cuda"}
+    selections = [select(bundle.find(key), lambda each: each.variant.fit, Machine.of(GPUS[0])) for key in sorted(keys)]
+    assert all(each.ranked for each in selections), [reason for each in selections for _, reason in each.rejected]
+    return [each.ranked[0].read() for each in selections]
+
+
+def test_warps_cubins_load_and_have_their_kernels(cuda, chosen):
+    binaries = [binary for binary in chosen if binary.spec.framework == "warp"]
+    assert len(binaries) == 4
+    for binary in binaries:
+        module = call(cuda.cuModuleLoadData, binary.data + b"\0")
+        names = re.findall(rb'"(\w+)_smem_bytes"', binary.parts["meta"])
+        assert names and all(int(call(cuda.cuModuleGetFunction, module, name)) for name in names)
+        call(cuda.cuModuleUnload, module)
+
+
+def test_the_nvvm_cubin_computes_saxpy(cuda, chosen):
+    [binary] = [binary for binary in chosen if binary.spec.module == "springs.saxpy"]
+    kernel = call(cuda.cuModuleGetFunction, call(cuda.cuModuleLoadData, binary.data + b"\0"), b"saxpy")
+    host = (ctypes.c_float * 1000)(*range(1000))
+    x, y = (call(cuda.cuMemAlloc, ctypes.sizeof(host)) for _ in range(2))
+    for array in (x, y):
+        call(cuda.cuMemcpyHtoD, array, ctypes.addressof(host), ctypes.sizeof(host))
+    arguments = ((1000, 2.0, int(x), int(y)), (ctypes.c_int, ctypes.c_float, ctypes.c_void_p, ctypes.c_void_p))
+    call(cuda.cuLaunchKernel, kernel, 4, 1, 1, 256, 1, 1, 0, 0, arguments, 0)
+    call(cuda.cuMemcpyDtoH, ctypes.addressof(host), y, ctypes.sizeof(host))
+    assert list(host) == [3.0 * number for number in range(1000)]

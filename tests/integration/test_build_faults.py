@@ -1,0 +1,147 @@
+"""Builds that go wrong."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.integration.programs import KERNELS, PACKAGE
+from tests.integration.test_cache_faults import wait_for
+from tests.support import FIXTURES
+
+SAXPY = (FIXTURES / "hatch-project/src/springs/saxpy.ll").read_text()
+PYPROJECT = """
+[build-system]
+requires = []
+build-backend = "{}"
+[project]
+name = "pkg"
+version = "1.0"
+dependencies = ["warp-lang>=1.18"]
+[tool.hatch.build.targets.wheel.hooks.kernels]
+[tool.hatch-kernels]
+{}
+"""
+BACKENDS = ["hatchling.build", "setuptools.build_meta"]
+
+
+def build(box, files, settings, backend=BACKENDS[0], status=0, **env):
+    for name, text in {**files, "pyproject.toml": PYPROJECT.format(backend, settings)}.items():
+        box.write(f"project/{name}", text)
+    call = f"import {backend} as backend; backend.build_wheel('../dist')"
+    done = box.python("-c", call, cwd=box.root / "project", status=status, **env)
+    assert len(list(box.root.glob("dist/**/*.whl"))) == (status == 0)
+    assert status == 0 or "hatch_kernels/" not in done.stderr.rpartition("error: hatch-kernels:")[0]
+    return done.stderr
+
+
+def native(snippet):
+    return KERNELS.replace("VALUE = 7.0", f"@wp.func_native({snippet!r})\ndef value() -> float: ...").replace(
+        "= VALUE", "= value()"
+    )
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_kernel_that_does_not_compile(box, backend):
+    files = PACKAGE | {"pkg/broken.py": native("return no_such_thing;")}
+    log = build(box, files, 'targets = "sm_90"', backend, status=1)
+    assert "pkg.broken (block_dim 256) does not compile for sm_90" in log and '"no_such_thing" is undefined' in log
+    assert [row["module"] for row in box.kcache_json("list")] == ["pkg.kernels"]
+
+
+def test_a_kernel_that_crashes_the_compiler(box):
+    log = build(
+        box, PACKAGE | {"pkg/broken.py": native("\n#pragma clang __debug crash\n")}, 'targets = "cpu"', status=1
+    )
+    assert "pkg.broken (block_dim 1) does not compile for cpu" in log and "The compiler crashed" in log
+    assert [row["module"] for row in box.kcache_json("list")] == ["pkg.kernels"]
+
+
+def test_a_kernel_that_warp_cannot_generate(box):
+    log = build(box, PACKAGE | {"pkg/broken.py": KERNELS.replace("= VALUE", "= missing")}, 'targets = "cpu"', status=1)
+    assert "pkg.broken (block_dim 1) does not compile for cpu" in log and "undefined symbol: missing" in log
+
+
+def test_modules_that_cannot_be_imported_are_skipped(box):
+    troubles = {
+        "absent": "import no_such_package",
+        "exits": "exit(3)",
+        "dies": "import os; os._exit(0)",
+        "hangs": "while True: pass",
+    }
+    files = PACKAGE | {f"pkg/{name}.py": f"import warp\n{code}" for name, code in troubles.items()}
+    log = build(box, files, 'targets = "sm_90"\ntimeout = 8')
+    assert all(f"pkg.{name} is skipped" in log for name in troubles) and "Embedded 1 variant of 1 module" in log
+    assert "does not depend on hatch-kernels" in log and "admits warp-lang>=1.18" in log
+
+
+@pytest.mark.parametrize(
+    ("code", "message"), [("exit(3)", "ended with exit status 3"), ("while True: pass", "did not finish in 3 s")]
+)
+def test_a_warm_up_that_fails_or_hangs(box, code, message):
+    log = build(
+        box,
+        PACKAGE | {"warm.py": f"print('my last words')\n{code}"},
+        'targets = "cpu"\nwarmup = "warm.py"\ntimeout = 3',
+        status=1,
+    )
+    assert f"The warm-up `warm.py` {message}" in log and "my last words" in log
+
+
+@pytest.mark.parametrize(
+    ("files", "settings", "message"),
+    [
+        ({"pkg/__init__.py": ""}, "", "No kernels were found to compile. The search took in the packages pkg."),
+        (PACKAGE, 'target = "cpu"', "tool.hatch-kernels.target is not a setting. Did you mean 'targets'?"),
+        (PACKAGE, 'packages = "pgk"', "the wheel has no package 'pgk'. Did you mean 'pkg'?"),
+        (PACKAGE, 'warmup = "absent.py"', "The warm-up absent.py is not in"),
+        (PACKAGE, 'targets = "sm_70"', "cannot compile for sm_70. It has cpu"),
+        (PACKAGE, 'targets = "sm_90"\nmax-size = "1kB"', "The largest modules are pkg.kernels ("),
+    ],
+)
+def test_mistakes(box, files, settings, message):
+    assert message in build(box, files, settings, status=1)
+
+
+def test_crlf_a_bom_and_non_ascii_comments_change_nothing(box):
+    odd = ("\ufeff; naïve\n" + SAXPY).replace("\n", "\r\n").encode()
+    build(box, {"pkg/__init__.py": "", "pkg/a.ll": SAXPY, "pkg/b.LL": odd}, '# naïve\r\ntargets = "sm_90"\r\n')
+    [row] = box.kcache_json("list", next(box.root.glob("dist/*.whl")))  # They have one key.
+    box.unpack(next(box.root.glob("dist/*.whl")))
+    box.python("-c", "import hatch_kernels as hk; [hk.load_module(n).binary('sm_90') for n in ('pkg.a', 'pkg.b')]")
+    assert [(load["key"], load["source"]) for load in box.loads()] == [(row["key"], "wheel")] * 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it looks for processes in /proc")
+def test_ctrl_c_leaves_no_worker_and_the_next_build_goes_on(box):
+    files = {"pkg/__init__.py": "", **{f"pkg/k{n}.py": KERNELS.replace("7.0", f"{n}.0") for n in range(8)}}
+    wheel, marker = box.wheel(files), f"MARK={box.root}".encode()
+    box.write(
+        "warm.py",
+        "import pkg.k0, pkg.k1, pkg.k2, os, time; pkg.k0.run(); pkg.k1.run(); time.sleep(600 * (not os.path.exists('go')))",
+    )
+    command = [sys.executable, "-m", "cache_tool", "embed", wheel, "--targets", "sm_90", "--warmup", "warm.py"]
+    env = box.env | {"MARK": str(box.root)}
+    process = subprocess.Popen(
+        command,
+        cwd=box.root,
+        env=env,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    try:
+        wait_for(lambda: list(box.cache.rglob("sm_90.*.entry")))
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait(60) == 130
+    finally:
+        process.kill()
+    survivors = subprocess.run(
+        f"grep -lsaF '{marker.decode()}' /proc/[0-9]*/environ", shell=True, capture_output=True, text=True
+    )
+    assert survivors.stdout == "" and not list(box.root.glob("dist/*")) and not list(box.root.glob("tmp/kcache-build*"))
+
+    done = len(list(box.cache.rglob("sm_90.*.entry")))
+    box.write("go", "")
+    assert f"Workers compiled {8 - done}." in box.run(*command).stderr

@@ -1,0 +1,181 @@
+import errno
+import os
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import filelock
+import pytest
+
+from hatch_kernels.core.errors import KernelMissError, RefusedError
+from hatch_kernels.core.selection import Machine
+from hatch_kernels.runtime import activation, environment
+from hatch_kernels.runtime.cache import Cache, default_cache
+from hatch_kernels.runtime.loader import Loader
+from hatch_kernels.runtime.notices import KernelWarning
+from tests import toy
+
+
+def load(*arguments, accept=lambda binary: binary, **fields):
+    return Loader().load(toy.request(*arguments, **fields), accept)
+
+
+def stored():
+    return [Path(path) for _, _, path in default_cache().by_age()]
+
+
+def test_the_wheel_then_the_cache_then_the_jit(tmp_path):
+    assert [load().source, load().source] == ["jit", "cache"]
+    activation.bundle_paths.append(toy.bundle(tmp_path / "bundle", toy.binary()))
+    assert load().source == "wheel"
+
+
+def test_the_layout_is_versioned_and_tagged(tmp_path):
+    load()
+    assert (tmp_path / "cache/CACHEDIR.TAG").read_text().startswith("Signature: 8a477f597d28d172789f06886806bc55")
+    assert stored()[0].is_relative_to(tmp_path / "cache/kcache-v1/entries")
+
+
+def test_the_default_folder(monkeypatch, tmp_path):
+    monkeypatch.delenv("KCACHE_DIR")
+    assert environment.cache_dir() == tmp_path / "warp-cache/hatch-kernels"
+    monkeypatch.delenv("WARP_CACHE_PATH")
+    assert environment.cache_dir().name.lower() in ("hatch-kernels", "cache")
+
+
+def test_policies(monkeypatch):
+    monkeypatch.setenv("KCACHE_JIT", "Error")
+    with pytest.raises(KernelMissError, match=r"pkg.solver \(block_dim 256\) would be compiled.*no wheel has"):
+        load()
+    assert load(of=toy.spec(code="empty"), counts=False).source == "jit"
+    monkeypatch.setenv("KCACHE_JIT", "warn")
+    with pytest.warns(KernelWarning, match="was compiled, 0.0 s: no wheel has this module"):
+        load()
+    monkeypatch.setenv("KCACHE_JIT", "eror")
+    with pytest.warns(KernelWarning, match="KCACHE_JIT is ignored.*Did you mean 'error'"):
+        assert load("sm_80").source == "jit"
+
+
+def test_a_warning_is_never_an_error(monkeypatch, capsys):
+    monkeypatch.setenv("KCACHE_JIT", "warn")
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert load().source == "jit"
+    assert "was compiled" in capsys.readouterr().err
+
+
+def test_the_search_path_takes_caches_and_bundles(monkeypatch, tmp_path):
+    Cache(tmp_path / "other").store(toy.binary("sm_90"), 1.0)
+    paths = [tmp_path / "absent", tmp_path / "other", toy.bundle(tmp_path / "bundle", toy.binary("sm_75"))]
+    toy.bundle(tmp_path / "site/_hatch_kernels/pkg", toy.binary("sm_80"))
+    monkeypatch.setenv("KCACHE_PATH", os.pathsep.join(map(str, [*paths, tmp_path / "site"])))
+    assert [load(target).source for target in ("sm_90", "sm_75", "sm_80")] == ["cache", "wheel", "wheel"]
+    assert not stored()
+
+
+def test_the_least_recently_used_go_first(monkeypatch):
+    specs = [toy.spec(code=str(number)) for number in range(5)]
+    for age, each in enumerate(specs[:4]):
+        load(of=each)
+        os.utime(stored()[-1], (0, time.time() - 100 + age))
+    load(of=specs[0])
+    monkeypatch.setenv("KCACHE_MAX_SIZE", str(int(3.5 * stored()[0].stat().st_size)))
+    load(of=specs[4])
+    assert [bool(default_cache().find(each.key)) for each in specs] == [True, False, False, True, True]
+
+
+def test_a_store_under_the_limit_scans_nothing(monkeypatch):
+    load()
+    monkeypatch.setattr(Cache, "by_age", lambda self: pytest.fail("scanned"))
+    assert load("sm_80").source == "jit"
+
+
+def test_no_machine_gets_anothers_code():
+    def native(*features, platform="linux-x86_64"):
+        made = toy.binary("native", platform=platform, features=features)
+        machine = Machine(platform, features=frozenset(features))
+        return Loader().load(toy.Request(made.spec, machine, lambda: made), lambda binary: binary).source
+
+    assert [native("avx", "avx512f"), native("avx"), native("avx", platform="win32-x86_64")] == ["jit"] * 3
+    assert [native("avx", "avx512f"), native("avx")] == ["cache"] * 2
+    assert [load("sm_90").source, load("sm_86").source, load("sm_80").source] == ["jit"] * 3
+    assert load("sm_90", toy.spec(framework_version="1.1")).source == "jit"
+
+
+def test_a_refused_binary_gives_way_to_the_next(tmp_path):
+    offered = []
+
+    def refuse(binary):
+        offered.append((binary.target, binary.source))
+        if binary.source != "jit":
+            raise RefusedError("no")
+
+    activation.bundle_paths.append(toy.bundle(tmp_path / "bundle", *map(toy.binary, ["compute_80", "sm_80", "sm_90"])))
+    load("sm_86", accept=refuse)
+    assert offered == [("sm_80", "wheel"), ("compute_80", "wheel"), ("sm_86", "jit")]
+
+
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.ESTALE, errno.EOPNOTSUPP, 524])
+def test_a_file_system_without_locks(monkeypatch, code):
+    def refuse(*arguments, **options):
+        raise OSError(code, "injected")
+
+    monkeypatch.setattr(filelock.FileLock, "acquire", refuse)
+    assert [load().source, load().source] == ["jit", "cache"]
+
+
+@pytest.mark.parametrize(("call", "code"), [("replace", errno.EIO), ("replace", errno.ESTALE), ("mkdir", errno.ENOSPC)])
+def test_a_store_that_fails(monkeypatch, tmp_path, call, code):
+    def fail(*arguments, **options):
+        raise OSError(code, "injected")
+
+    monkeypatch.setattr(os, call, fail)
+    with pytest.warns(KernelWarning, match="KCACHE_DIR") as caught:
+        assert [load().source, load("sm_80").source] == ["jit", "jit"]
+    assert len(caught) == 1 and not list(tmp_path.rglob("*.tmp"))
+
+
+def test_a_stale_handle_on_reading(monkeypatch):
+    def fail(path):
+        raise OSError(errno.ESTALE, "injected")
+
+    load()
+    monkeypatch.setattr(Path, "read_bytes", fail)
+    assert load().source == "jit"
+
+
+def test_no_home_folder(monkeypatch):
+    monkeypatch.setattr(environment, "cache_dir", lambda: None)
+    with pytest.warns(KernelWarning, match="no home folder. Set KCACHE_DIR"):
+        assert load().source == "jit"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such permissions")
+@pytest.mark.parametrize("fault", ["writable", "group", "foreign", "foreign entry"])
+def test_a_cache_that_others_control(monkeypatch, tmp_path, fault):
+    load()
+    if fault != "writable" and os.geteuid():
+        pytest.skip("only root can give a file away")
+    if fault == "writable":
+        (tmp_path / "cache").chmod(0o777)
+    elif fault == "group":
+        os.chown(tmp_path / "cache", 0, 12345)
+        (tmp_path / "cache").chmod(0o775)
+    else:
+        os.chown(stored()[0] if fault == "foreign entry" else tmp_path / "cache", 12345, 12345)
+    monkeypatch.setenv("KCACHE_SHARED", "1")
+    assert load().source == "cache"
+    monkeypatch.delenv("KCACHE_SHARED")
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        assert load().source == "jit"
+    assert ["KCACHE_SHARED=1" in str(each.message) for each in caught] == [True] * (fault != "foreign entry")
+
+
+def test_a_loose_umask_does_not_spoil_our_own_cache():
+    previous = os.umask(0)
+    try:
+        assert [load().source, load().source] == ["jit", "cache"]
+    finally:
+        os.umask(previous)

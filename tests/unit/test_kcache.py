@@ -1,0 +1,165 @@
+import os
+import sys
+import time
+import zipfile
+
+import pytest
+
+from cache_tool.main import main
+from hatch_kernels.build.wheels import write_companion
+from hatch_kernels.runtime import trace
+from hatch_kernels.runtime.cache import default_cache
+from hatch_kernels.runtime.loader import Loader
+from tests import toy
+from tests.support import check_record
+
+
+def wheel_of(tmp_path, *binaries):
+    folder = toy.bundle(tmp_path / "bundle", *binaries)
+    files = {f"_hatch_kernels/pkg/{path.name}": path for path in folder.iterdir()}
+    return write_companion(tmp_path, "pkg", "1.0", "A test", [], {"pkg/__init__.py": b"", **files})
+
+
+@pytest.fixture
+def wheel(tmp_path):
+    return wheel_of(tmp_path, *map(toy.binary, ["cpu", "sm_80", "sm_86", "sm_90", "compute_90"]))
+
+
+def fill(count):
+    for number in range(count):
+        default_cache().store(toy.binary(of=toy.spec(code=str(number))), 2.0)
+    return [path for _, _, path in default_cache().by_age()]
+
+
+def test_list(kcache, wheel, tmp_path, monkeypatch):
+    assert kcache("list", wheel, "--json")[2] == {
+        **{"module": "pkg.solver", "identifier": "solver_1", "key": toy.SPEC.key, "framework": "toy"},
+        **{"framework_version": "1.0", "block_dim": 256, "target": "sm_80", "platform": None, "size": 64},
+        "source": "wheel",
+    }
+    fill(1)
+    zipfile.ZipFile(wheel).extractall(tmp_path / "site")
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    assert [row["source"] for row in kcache("list", "--json")] == ["wheel"] * 5 + ["cache"]
+    assert kcache("list", "pkg").endswith("5 binaries, 320 B\n")
+    assert "Did you mean 'pkg'" in kcache("list", "pgk", status=2)
+
+
+def test_names_stay_text(kcache, tmp_path):
+    wheel = wheel_of(tmp_path, toy.binary(of=toy.spec(module="a\x1b[2Jb", identifier="../../up")))
+    assert "a\\x1b[2Jb" in kcache("list", wheel)
+    [file] = kcache("extract", wheel, "--out", tmp_path / "out", "--json")
+    assert os.path.dirname(file["path"]) == str(tmp_path / "out")
+
+
+def test_extract(kcache, wheel, tmp_path):
+    kcache("extract", wheel, "--out", tmp_path / "out")
+    assert {path.suffix for path in (tmp_path / "out").iterdir()} == {".o", ".cubin", ".ptx"}
+    assert (tmp_path / f"out/solver_1.{toy.SPEC.key[:12]}.sm_90.cubin").read_bytes() == toy.binary().data
+
+
+def test_what_is_not_a_wheel(kcache, tmp_path):
+    (tmp_path / "pkg-1.0-py3-none-any.whl").write_text("nonsense")
+    assert "is not a wheel" in kcache("list", tmp_path / "pkg-1.0-py3-none-any.whl", status=1)
+    assert "There is no file" in kcache("verify", "absent.whl", status=2)
+    plain = write_companion(tmp_path, "plain", "1.0", "A test", [], {"plain.py": b""})
+    assert "has no kernels" in kcache("list", plain, status=1)
+    stray = write_companion(tmp_path, "stray", "1.0", "A test", [], {"../up.py": b""})
+    assert "leads out of it" in kcache("list", stray, status=1)
+
+
+def test_wrong_usage(kcache):
+    with pytest.raises(SystemExit, match="2"):
+        main(["lst"])
+    assert "not a duration" in kcache("clean", "--older-than", "soon", status=2)
+    assert "Name a script" in kcache("run", "--", status=2)
+    assert "There is no script" in kcache("record", "--out", "r.json", "--", "absent.py", status=2)
+    assert "--targets: 'gpu' is not a target" in kcache("embed", "a.whl", "--targets", "gpu", status=2)
+
+
+def test_verify_and_clean_find_damage(kcache):
+    first, *_ = fill(3)
+    assert kcache("verify", "--json") == {"checked": 3, "problems": []}
+    os.truncate(first, os.path.getsize(first) - 1)
+    assert first in kcache("verify", status=1)
+    assert kcache("clean", "--dry-run", "--json")["reasons"] == kcache("clean", "--json")["reasons"] == {"damaged": 1}
+    assert kcache("verify", "--json") == {"checked": 2, "problems": []}
+
+
+def test_clean_by_age_size_and_scheme(kcache):
+    paths = fill(4)
+    default_cache().store(toy.binary(of=toy.spec(scheme="warp-0")), 1.0)
+    for days, path in zip((40, 3, 2, 1), paths, strict=True):
+        os.utime(path, (0, time.time() - days * 86400))
+    assert kcache("clean", "--older-than", "30d", "--json")["reasons"] == {"unused": 1, "outdated": 1}
+    kcache("clean", "--max-size", 2 * os.path.getsize(paths[1]))
+    assert [os.path.exists(path) for path in paths] == [False, False, True, True]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege")
+def test_clean_removes_only_what_the_cache_wrote(kcache, box):
+    [entry] = fill(1)
+    home, key = default_cache().home, "ab" * 32
+    precious = [
+        box.write(name, "precious")
+        for name in (
+            *("cache/thesis.txt", "cache/notes.tmp", f"{home}/notes.tmp", f"{os.path.dirname(entry)}/notes.txt"),
+            *(f"outside/{key}/sm_90.{key[:12]}.entry", f"outside/{key}.cpu.lock"),
+        )
+    ]
+    (home / "entries/ab").symlink_to(box.root / "outside")
+    (home / "entries/cd").mkdir()
+    (home / "entries/cd" / key).symlink_to(box.root / "outside" / key)
+    (home / "locks").symlink_to(box.root / "outside")
+    assert kcache("clean", "--all", "--json")["reasons"] == {"cached": 1}
+    assert all(path.read_text() == "precious" for path in precious) and not os.path.exists(entry)
+
+
+def test_warps_cache_is_shown_and_removed_only_when_asked(kcache, box):
+    theirs, other = (
+        box.write("warp-cache/1.20.1/wp_a_1234567/a.o", bytes(2000)),
+        box.write("warp-cache/1.20.1/keep", ""),
+    )
+    for command in (["list"], ["clean", "--dry-run"], ["clean", "--all"]):
+        assert "Warp's own cache takes 2.0 kB" in kcache(*command)
+    assert theirs.exists()
+    kcache("clean", "--framework-caches")
+    assert not theirs.exists() and other.exists()
+
+
+def test_stats_and_dir(kcache, tmp_path):
+    fill(1)
+    for code in ("0", "0", "new"):
+        Loader().load(toy.request(of=toy.spec(code=code)), id)
+    trace._flush()
+    stats = kcache("stats", "--json")
+    assert (stats["hits"], stats["misses"], stats["seconds_saved"], stats["entries"]) == (2, 1, 4.0, 2)
+    assert kcache("dir") == f"{tmp_path / 'cache'}\n"
+
+
+def test_doctor(box):
+    healthy = box.kcache_json("doctor")
+    assert healthy["problems"] == [] and 90 in healthy["toolchains"]["warp"]["archs"]
+    box.write("file", "")
+    problems = box.kcache(
+        "doctor", status=1, KCACHE_DIRR="x", KCACHE_MAX_SIZE="lots", KCACHE_DIR=box.root / "file/x"
+    ).stdout
+    assert all(text in problems for text in ("Did you mean 'KCACHE_DIR'", "'lots' is not a size", "cannot be written"))
+
+
+def test_split(kcache, wheel, tmp_path):
+    paths = [file["path"] for file in kcache("split", wheel, "--out", tmp_path / "out", "--json")]
+    held = {
+        os.path.basename(path).split("-")[0]: [row["target"] for row in kcache("list", path, "--json")]
+        for path in paths
+    }
+    assert held == {
+        "pkg": ["cpu"],
+        "pkg_kernels_ptx": ["compute_90"],
+        "pkg_kernels_sm8x": ["sm_80", "sm_86"],
+        "pkg_kernels_sm9x": ["sm_90"],
+    }
+    for path in paths:
+        check_record(path)
+    assert b'pkg-kernels-sm9x==1.0; extra == "sm9x"' in zipfile.ZipFile(paths[0]).read("pkg-1.0.dist-info/METADATA")
+    assert "would replace" in kcache("split", wheel, "--out", tmp_path, status=2)

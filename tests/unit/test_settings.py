@@ -1,0 +1,100 @@
+import json
+import tomllib
+
+import jsonschema
+import pytest
+
+from hatch_kernels.build import reference
+from hatch_kernels.build.plan import Plan
+from hatch_kernels.build.requirements import build_requirements, sdist_files
+from hatch_kernels.build.settings import job_count, read_pyproject, read_settings
+from hatch_kernels.core.errors import SettingsError
+from tests.support import FIXTURES, REPO
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ({"block_dims": [1]}, "tool.hatch-kernels.block_dims is not a setting. Did you mean 'block-dims'"),
+        ({"Targets": "cpu"}, "Did you mean 'targets'"),
+        ({"targets": ["cpuu"]}, "targets: 'cpuu' is not a target. Did you mean 'cpu'"),
+        ({"targets": []}, "names no target"),
+        ({"block-dims": ["128"]}, "block-dims: it takes whole numbers from 1 to 1024, not '128'"),
+        ({"block-dims": [True]}, "block-dims"),
+        ({"block-dims": 2048}, "block-dims"),
+        ({"activate": "yes"}, "activate: it takes true or false"),
+        ({"timeout": 0}, "timeout"),
+        ({"warmup": "run.py 'oops"}, "warmup: .* no closing quotation"),
+        ({"warmup": "python"}, "needs a script"),
+        ({"max-size": "big"}, "max-size: 'big' is not a size"),
+        ({"framework-versions": "warp-lang>=1.19"}, "exact pins"),
+        ({"overrides": [{"targets": "cpu"}]}, "needs 'modules'"),
+        ({"overrides": [{"modules": "a", "target": "cpu"}]}, "Did you mean 'targets'"),
+        ("cpu", "must be a table"),
+    ],
+)
+def test_mistakes_name_their_key(table, message):
+    with pytest.raises(SettingsError, match=message):
+        read_settings(table)
+
+
+def test_a_lone_value_is_a_list_of_one():
+    settings = read_settings({"targets": "9.0", "warmup": "python a.py 'b c'", "exclude": "x*", "block-dims": 64})
+    assert (settings.targets, settings.exclude, settings.block_dims) == (("sm_90",), ("x*",), (64,))
+    assert settings.warmup == (("a.py", "b c"),)
+
+
+def test_variables(monkeypatch):
+    monkeypatch.setenv("KCACHE_TARGETS", "8.0;cpu")
+    assert read_settings({"targets": "sm_90"}).targets == ("sm_80", "cpu")
+    monkeypatch.setenv("KCACHE_TARGETS", "None")
+    assert build_requirements(read_settings({}), FIXTURES, ["numpy"]) == []
+    monkeypatch.setenv("KCACHE_JOBS", "3")
+    assert job_count() == 3
+    monkeypatch.setenv("KCACHE_JOBS", "0")
+    with pytest.raises(SettingsError, match="KCACHE_JOBS"):
+        job_count()
+
+
+def test_a_pyproject_with_a_bom_and_crlf(tmp_path):
+    (tmp_path / "pyproject.toml").write_bytes('\ufeff# naïve\r\n[tool.hatch-kernels]\r\ntargets = "cpu"\r\n'.encode())
+    assert read_pyproject(tmp_path) == {"tool": {"hatch-kernels": {"targets": "cpu"}}}
+
+
+def test_the_last_override_wins():
+    overrides = [{"modules": "pkg.*", "targets": "sm_80", "block-dims": 32}, {"modules": "pkg.b", "targets": "none"}]
+    settings = read_settings({"overrides": overrides})
+    plan = Plan("", targets=("cpu",), block_dims=(64,), exclude=("*_test",), overrides=settings.overrides)
+    assert plan.wishes(["other"]) == (("cpu",), (64,))
+    assert plan.wishes(["closure_1234", "pkg.a"]) == (("sm_80",), (32,))
+    assert plan.wishes(["pkg.b"]) == ((), (32,))
+    assert plan.wishes(["closure_1234", "pkg.a_test"]) == ((), ())
+
+
+def test_requirements_are_the_projects_and_its_compilers(tmp_path):
+    settings, dependencies = read_settings({"targets": "sm_90"}), ["warp-lang", "Hatch_Kernels>=0.1"]
+    assert build_requirements(settings, tmp_path, dependencies) == ["warp-lang"]
+    (tmp_path / "kernel.LL").touch()
+    assert any("nvvm" in each for each in build_requirements(settings, tmp_path, dependencies))
+
+
+def test_the_sdist_gets_what_the_warm_ups_name(box):
+    for name in ("scripts/a.py", "tests/smoke/test_b.py", "tools/c.py", "robot.xml", "gpu.json", "other.py"):
+        box.write(name, "")
+    warmup = ["scripts/a.py --model=robot.xml /etc . ..", "-m pytest tests/smoke", "-m tools.c"]
+    found = sdist_files(read_settings({"warmup": warmup, "recordings": "gpu.json"}), box.root)
+    assert found == ["gpu.json", "robot.xml", "scripts/a.py", "tests/smoke/test_b.py", "tools/c.py"]
+
+
+def test_the_docs_are_generated_from_the_model():
+    for name, text in reference.pages().items():
+        assert (REPO / "docs" / name).read_text() == text, "Run: python -m hatch_kernels.build.reference docs"
+
+
+def test_the_schema_takes_the_fixtures_and_not_a_mistake():
+    schema = json.loads((REPO / "docs/hatch-kernels.schema.json").read_text())
+    for name in ("hatch-project", "setuptools-project"):
+        table = tomllib.loads((FIXTURES / name / "pyproject.toml").read_text())["tool"]["hatch-kernels"]
+        jsonschema.validate(table, schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({"block-dims": ["128"]}, schema)

@@ -1,0 +1,68 @@
+"""Warp's own tests on the processor: with the loader off, on with an empty cache, and on with a full one.
+
+Usage: python -m tests.warp_suite [MODULE ...]     Exits with 1 if a test differs that is not known to.
+"""
+
+import json
+import sys
+import tempfile
+from collections import Counter
+
+from tests.support import Sandbox
+
+MODULES = [
+    *("test_modules_lite", "test_module_contamination", "test_module_parallel_load", "test_module_variants"),
+    *("test_transient_module", "test_unique_module", "test_module_hashing", "test_reload", "test_kernel_cache"),
+    *("aot.test_module_aot", "test_generics", "test_closure_limits", "test_func", "test_static", "test_codegen_instancing"),
+    *("test_grad", "test_grad_customs", "test_tape", "test_constant_precision"),
+]
+#: These look for files in Warp's own cache folder.
+LOOK_INSIDE_WARPS_CACHE = set()
+
+RUNNER = """
+import importlib, json, sys, unittest
+import hatch_kernels
+hatch_kernels.activate()
+
+class Result(unittest.TestResult):
+    outcomes = {}
+    def startTest(self, test):
+        super().startTest(test)
+        self.outcomes[test.id()] = "passed"
+
+suite = unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module(sys.argv[1]))
+suite.run(result := Result())
+for name in ("skipped", "failures", "errors"):
+    for test, text in getattr(result, name):
+        result.outcomes[getattr(test, "test_case", test).id()] = name
+        if name != "skipped":
+            print(test.id(), text[-1500:], file=sys.stderr)
+open("outcomes.json", "w").write(json.dumps(result.outcomes))
+"""
+
+
+def outcomes(box, module, **env):
+    done = box.python(box.write("runner.py", RUNNER), f"warp.tests.{module}", **env)
+    return json.loads((box.root / "outcomes.json").read_text()), done.stderr
+
+
+def main(modules):
+    surprises = 0
+    for module in modules:
+        with tempfile.TemporaryDirectory() as plain, tempfile.TemporaryDirectory() as folder:
+            off, _ = outcomes(Sandbox(plain), module, KCACHE_DISABLE=1)
+            box = Sandbox(folder)
+            for cache in ("empty", "full"):
+                on, log = outcomes(box, module)
+                differing = {name for name in off.keys() | on.keys() if off.get(name) != on.get(name)}
+                unknown = {name for name in differing if name.rpartition(".")[2] not in LOOK_INSIDE_WARPS_CACHE}
+                surprises += len(unknown)
+                print(module, cache, dict(Counter(on.values())), dict(Counter(box.sources())), *sorted(differing))
+                if unknown:
+                    print(log, file=sys.stderr)
+    print(f"{surprises} unexpected differences")
+    return int(bool(surprises))
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:] or MODULES))
