@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from hatch_kernels.core.errors import KernelError as KernelError
     from hatch_kernels.core.errors import KernelMissError as KernelMissError
     from hatch_kernels.frameworks.files.module import load_module as load_module
+    from hatch_kernels.frameworks.files.registry import kernel_registered as kernel_registered
+    from hatch_kernels.frameworks.files.registry import list_kernels as list_kernels
+    from hatch_kernels.frameworks.files.registry import register_kernel as register_kernel
+    from hatch_kernels.frameworks.files.registry import run_kernel as run_kernel
     from hatch_kernels.runtime.activation import activate as activate
 
 _HOMES = {
@@ -29,12 +33,16 @@ _HOMES = {
     "activate": "runtime.activation",
     "auto_detect_target": "core.detection",
     "determine_target": "core.detection",
+    "kernel_registered": "frameworks.files.registry",
+    "list_kernels": "frameworks.files.registry",
     "list_target_detectors": "core.detection",
     "load_module": "frameworks.files.module",
     "normalize_target_for_execution": "core.detection",
+    "register_kernel": "frameworks.files.registry",
     "register_target_detector": "core.detection",
     "register_target_execution_normalizer": "core.detection",
     "register_target_normalizer": "core.detection",
+    "run_kernel": "frameworks.files.registry",
 }
 __all__ = list(_HOMES)
 

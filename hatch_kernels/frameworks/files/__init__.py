@@ -1,4 +1,4 @@
-"""The adapter for kernel files: NVVM IR that lies beside a package's Python code."""
+"""The adapter for kernel files: NVVM IR, CUDA C++ and MLIR that lie beside a package's Python code."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,7 +7,7 @@ from hatch_kernels.core.adapter import KernelModule, Origin, Recipe, Server, Sou
 from hatch_kernels.core.errors import SettingsError
 from hatch_kernels.core.targets import Kind, Target
 from hatch_kernels.core.variants import Binary
-from hatch_kernels.frameworks.files import nvvm
+from hatch_kernels.frameworks.files import compilers
 from hatch_kernels.frameworks.files.source import SCHEME, SUFFIXES, KernelFile
 
 
@@ -34,16 +34,16 @@ class Files:
                 yield KernelFile(file.name, path), "file"
 
     def build_requirements(self, suffixes: set[str], kinds: set[Kind]) -> Sequence[str]:
-        return nvvm.REQUIREMENTS if "cuda" in kinds and suffixes.intersection(SUFFIXES) else []
+        return compilers.requirements(suffixes, kinds)
 
     def own_cache(self) -> Sequence[Path]:
         return []
 
     def toolchain(self) -> Toolchain:
-        return nvvm.toolchain()
+        return compilers.toolchain()
 
     def compile(self, recipe: Recipe, targets: Sequence[Target]) -> Iterator[Binary]:
-        return (nvvm.compile_recipe(recipe, target) for target in targets)
+        return (compilers.compile_recipe(recipe, target) for target in targets)
 
 
 framework = Files()

@@ -3,8 +3,11 @@
 import contextlib
 import importlib.util
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
+from hatch_kernels.core import hardware
 from hatch_kernels.core.adapter import Request
 from hatch_kernels.core.detection import normalize_target_for_execution
 from hatch_kernels.core.errors import CompileError, SettingsError
@@ -16,9 +19,11 @@ from hatch_kernels.frameworks.files.source import SUFFIXES, KernelFile
 from hatch_kernels.runtime import activation
 from hatch_kernels.runtime.loader import shared_loader
 
+T = TypeVar("T")
+
 
 class Module:
-    """A kernel file, as it was when it was loaded."""
+    """A kernel file, as it was when it was first used."""
 
     def __init__(self, file: KernelFile) -> None:
         self._file = file
@@ -33,30 +38,64 @@ class Module:
         """
         if block_dim is not None and (type(block_dim) is not int or not 1 <= block_dim <= 1024):
             raise SettingsError(f"block_dim must be None or a whole number from 1 to 1024, not {block_dim!r}.")
-        wanted = normalize_target_for_execution(target, self._file.framework)
-        spec = self._file.spec(wanted.kind, block_dim)
-        request = Request(
-            spec,
-            Machine.of(wanted),
-            lambda: self._compile(spec, wanted),
-            substitutes=[self._file.spec(wanted.kind, None)] if block_dim else [],
-            bypass="KCACHE_DISABLE" if activation.disabled() else None,
+        return load(self._file, resolve_target(self._file, target), block_dim, lambda binary: binary)
+
+
+def resolve_target(file: KernelFile, target: object) -> Target:
+    return normalize_target_for_execution("cpu" if target == "auto" and file.kinds == ("cpu",) else target, "files")
+
+
+def load(
+    file: KernelFile, target: Target, block_dim: int | None, accept: Callable[[Binary], T], *, general: bool = False
+) -> T:
+    """With ``general``, a miss compiles the variant for any shape, which saves a compile for each other block size."""
+    check_kind(file, target)
+    block_dim = None if file.language == "mlir" else block_dim
+    if block_dim is None and file.needs_block_dim:
+        raise SettingsError(
+            f"{file.path.name} uses BLOCK_DIM, so it needs a block of (N, 1, 1), or a default for it in an #ifndef."
         )
-        return shared_loader().load(request, lambda binary: binary)
+    spec, any_shape = file.spec(target.kind, block_dim), file.spec(target.kind, None)
+    request = Request(
+        spec,
+        Machine.of(target),
+        lambda: _compile(file, any_shape if general and not file.uses_block_dim else spec, target),
+        substitutes=[any_shape] if block_dim and not file.needs_block_dim else [],
+        bypass="KCACHE_DISABLE" if activation.disabled() else None,
+    )
+    return shared_loader().load(request, accept)
 
-    def _compile(self, spec: Spec, target: Target) -> Binary:
-        from hatch_kernels.runtime.worker import Worker
 
-        with contextlib.closing(Worker()) as worker:
-            try:
-                [(binary, _)] = worker.compile(self._file.recipe(spec, target), [target])
-            except CompileError as error:
-                raise CompileError(f"{spec} does not compile for {target}: {error}") from None
-        return binary
+def check_kind(file: KernelFile, target: Target) -> None:
+    if target.kind == "cuda" and "cuda" not in file.kinds:
+        raise SettingsError(f"{file.path.name} is MLIR, which runs on the CPU alone, not on {target}.")
+    if target.kind not in file.kinds:
+        raise SettingsError(
+            f"{file.path.name} is CUDA C++, which runs on a GPU alone. For the CPU, give the kernel a version with "
+            f'register_kernel("{file.name}:KERNEL", function), or ship it as NVVM IR.'
+        )
+
+
+def _compile(file: KernelFile, spec: Spec, target: Target) -> Binary:
+    from hatch_kernels.runtime.worker import Worker
+
+    target = hardware.detect_cpu() if target in ("cpu", "native") else target
+    with contextlib.closing(Worker()) as worker:
+        try:
+            [(binary, _)] = worker.compile(file.recipe(spec, target), [target])
+        except CompileError as error:
+            raise CompileError(f"{spec} does not compile for {target}: {error}") from None
+    return binary
 
 
 def load_module(name: str) -> Module:
-    """The kernel file of this import name: ``mypkg.saxpy`` is ``mypkg/saxpy.ll`` or ``mypkg/saxpy.bc``."""
+    """The kernel file of this import name: ``mypkg.saxpy`` is ``mypkg/saxpy.ll``, ``.bc``, ``.cu`` or ``.mlir``."""
+    return Module(find_file(name))
+
+
+def find_file(name: str) -> KernelFile:
+    if not isinstance(name, str):
+        raise SettingsError(f"A module's name is text, such as 'mypkg.saxpy', not {name!r}.")
     package, _, stem = name.rpartition(".")
     files = [path for folder in _folders_of(package) for path in sorted(Path(folder).glob("*.*"))]
     candidates = {path.stem: path for path in reversed(files) if path.suffix.lower() in SUFFIXES}
@@ -64,7 +103,11 @@ def load_module(name: str) -> Module:
         hint = suggestion(stem, candidates)
         raise SettingsError(f"{package or 'sys.path'} has no kernel file {stem!r} ({', '.join(SUFFIXES)}).{hint}")
     activation.add_bundles(package or name)
-    return Module(KernelFile(name, candidates[stem]))
+    found = candidates[stem]
+    for twin in files:
+        if twin != found and twin.with_suffix(found.suffix) == found and twin.suffix.lower() in SUFFIXES:
+            raise SettingsError(f"{found.name} and {twin.name} would both be the module {name}.")
+    return KernelFile(name, found)
 
 
 def _folders_of(package: str) -> list[str]:
@@ -72,7 +115,7 @@ def _folders_of(package: str) -> list[str]:
         return sys.path
     try:
         found = importlib.util.find_spec(package)
-    except (ModuleNotFoundError, ValueError):
+    except (ImportError, ValueError):
         found = None
     if found is None or found.submodule_search_locations is None:
         raise SettingsError(f"There is no package named {package!r}.")

@@ -1,6 +1,5 @@
 """NVVM IR to PTX through libNVVM, and PTX to a cubin through nvJitLink."""
 
-import base64
 import contextlib
 import functools
 import re
@@ -8,15 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from hatch_kernels.core.adapter import Recipe, Toolchain
 from hatch_kernels.core.errors import CompileError
 from hatch_kernels.core.records import digest
-from hatch_kernels.core.targets import Target
-from hatch_kernels.core.variants import MAIN_PART, Binary, Fit, oldest_driver
-from hatch_kernels.frameworks.files import specialise
-from hatch_kernels.frameworks.files.source import VERSION
-
-REQUIREMENTS = ("cuda-bindings>=13,<14", "cuda-pathfinder>=1.5", "cuda-toolkit[nvvm,nvjitlink]>=13,<14")
+from hatch_kernels.core.targets import Target, Version
 
 _DATA_LAYOUT = (
     b'target datalayout = "e-p:64:64:64-i1:8:8-i8:8:8-i16:16:16-i32:32:32-i64:64:64-i128:128:128'
@@ -43,37 +36,29 @@ def _libraries() -> tuple[Any, Any, bytes]:
 
 
 @functools.cache
-def toolchain() -> Toolchain:
-    nvvm, nvjitlink, libdevice = _libraries()
+def describe() -> tuple[str, tuple[int, ...]]:
+    """The libraries' versions, and the architectures that they know."""
+    nvvm, _, libdevice = _libraries()
     empty = _EMPTY_MODULE % nvvm.ir_version()[0]
     archs, build = [], b""
     for arch in _ARCHS_TO_PROBE:  # libNVVM has no call that lists them.
         with contextlib.suppress(CompileError):
-            build = _to_ptx(empty, "probe", Target(f"sm_{arch}"), link_libdevice=False)
+            build = _compile(empty, "probe", Target(f"sm_{arch}"), link_libdevice=False)
             archs.append(arch)
     release = re.search(rb"V(\d+\.\d+\.\d+)", build)
-    name = "NVVM {}, nvJitLink {}.{}".format(release[1].decode() if release else "?", *nvjitlink.version())
-    lacking = "kernel files are compiled for CUDA only"
-    return Toolchain(f"{name}, libdevice {digest(libdevice)[:8]}", VERSION, archs=tuple(archs), lacking=lacking)
+    name = "NVVM {}, nvJitLink {}.{}".format(release[1].decode() if release else "?", *toolkit())
+    return f"{name}, libdevice {digest(libdevice)[:8]}", tuple(archs)
 
 
-def compile_recipe(recipe: Recipe, target: Target) -> Binary:
-    if target.kind != "cuda":
-        raise CompileError("Kernel files are compiled for CUDA only.")
-    spec, language, code = recipe.spec, recipe.inputs["language"], base64.b64decode(recipe.inputs["code"])
+def toolkit() -> Version:
+    major, minor = _libraries()[1].version()
+    return major, minor
+
+
+def to_ptx(code: bytes, name: str, language: str, target: Target) -> bytes:
     if language == "ll":
         _check_version(code)
-        code = specialise.in_ir(code, spec.block_dim) if spec.block_dim else code
-    ptx = _to_ptx(code, f"{spec.module}.{language}", target)
-    if b".entry" not in ptx:
-        raise CompileError(
-            'It has no kernel. Mark one in !nvvm.annotations, as in !{void (i32)* @f, !"kernel", i32 1}.'
-        )
-    ptx = specialise.in_ptx(ptx, spec.block_dim) if spec.block_dim else ptx
-    cubin = _link(ptx, spec.module, target)  # For PTX too, as only the link finds an undefined symbol.
-    data = ptx if target.is_ptx else cubin
-    driver = oldest_driver(target, data, _libraries()[1].version())
-    return Binary(spec, Fit(target, toolchain().name, driver=driver), {MAIN_PART: data})
+    return _compile(code, name, target)
 
 
 def _check_version(text: bytes) -> None:
@@ -87,7 +72,7 @@ def _check_version(text: bytes) -> None:
         raise CompileError(f"It is NVVM IR {int(found[1])}.{int(found[2])}, and this libNVVM reads {major}.{minor}.")
 
 
-def _to_ptx(code: bytes, name: str, target: Target, *, link_libdevice: bool = True) -> bytes:
+def _compile(code: bytes, name: str, target: Target, *, link_libdevice: bool = True) -> bytes:
     nvvm, _, libdevice = _libraries()
     options = [f"-arch=compute_{target.arch}{target.suffix}"]
     with _program(nvvm) as program:
@@ -96,7 +81,7 @@ def _to_ptx(code: bytes, name: str, target: Target, *, link_libdevice: bool = Tr
             nvvm.verify_program(program, len(options), options)
             nvvm.lazy_add_module_to_program(program, libdevice, len(libdevice), "libdevice")
         nvvm.compile_program(program, len(options), options)
-        return _fetch(nvvm.get_compiled_result_size, nvvm.get_compiled_result, program).rstrip(b"\0")
+        return fetch(nvvm.get_compiled_result_size, nvvm.get_compiled_result, program).rstrip(b"\0")
 
 
 @contextlib.contextmanager
@@ -105,26 +90,26 @@ def _program(nvvm: Any) -> Iterator[int]:
     try:
         yield program
     except nvvm.nvvmError as error:
-        raise _failure(error, _fetch(nvvm.get_program_log_size, nvvm.get_program_log, program)) from None
+        raise _failure(error, fetch(nvvm.get_program_log_size, nvvm.get_program_log, program)) from None
     finally:
         nvvm.destroy_program(program)
 
 
-def _link(ptx: bytes, name: str, target: Target) -> bytes:
+def link(ptx: bytes, name: str, target: Target) -> bytes:
     nvjitlink = _libraries()[1]
     options = [f"-arch=sm_{target.arch}{target.suffix}", "-no-cache"]
     linker = nvjitlink.create(len(options), options)
     try:
         nvjitlink.add_data(linker, nvjitlink.InputType.PTX, ptx + b"\0", len(ptx) + 1, name)
         nvjitlink.complete(linker)
-        return _fetch(nvjitlink.get_linked_cubin_size, nvjitlink.get_linked_cubin, linker)
+        return fetch(nvjitlink.get_linked_cubin_size, nvjitlink.get_linked_cubin, linker)
     except nvjitlink.nvJitLinkError as error:
-        raise _failure(error, _fetch(nvjitlink.get_error_log_size, nvjitlink.get_error_log, linker)) from None
+        raise _failure(error, fetch(nvjitlink.get_error_log_size, nvjitlink.get_error_log, linker)) from None
     finally:
         nvjitlink.destroy(linker)
 
 
-def _fetch(get_size: Any, get: Any, handle: int) -> bytes:
+def fetch(get_size: Any, get: Any, handle: int) -> bytes:
     buffer = bytearray(get_size(handle))
     if buffer:
         get(handle, buffer)

@@ -1,0 +1,1 @@
+"""NVVM IR as code for the processor."""

@@ -1,0 +1,160 @@
+"""The loops that run a kernel: over the blocks that a worker claims, and over the threads of each."""
+
+import re
+
+from hatch_kernels.frameworks.files.compilers import llvm
+from hatch_kernels.frameworks.files.compilers.cpu.threads import Kernel
+from hatch_kernels.frameworks.files.launch.abi import MAX_THREADS, PRIVATE_SECTION, Launch
+
+
+def launcher(kernel: Kernel, module: str, block_dim: int | None) -> str:
+    """``i32 @hk.launch.N(ptr arguments, ptr launch)``, for a module in which the coroutines are split."""
+    resume = f"hk.thread.{kernel.index}.resume"
+    functions = {each["name"]: each[0] for each in llvm.DEFINITION.finditer(module)}
+    frames, block = "", _each_thread(f"%hk.frame = bitcast ptr null to ptr\ncall {kernel.thread}")
+    if "@hk.started" in functions[resume.removesuffix(".resume")]:
+        frame = re.search(r"align (\d+) .*?dereferenceable\((\d+)\)", functions[resume].partition("\n")[0])
+        assert frame
+        alignment = int(frame[1])
+        slot = f"[{-(-int(frame[2]) // alignment) * alignment} x i8]"
+        frames = (
+            f"@hk.frames.{kernel.index} = internal global [{MAX_THREADS} x {slot}] zeroinitializer, "
+            f'section "{PRIVATE_SECTION}", align {max(alignment, 64)}'
+        )
+        meets = any("@hk.posted" in functions[name] for name in (resume, resume.removesuffix(".resume")))
+        block = _waiting_block(kernel, f"getelementptr {slot}, ptr @hk.frames.{kernel.index}", resume, meets=meets)
+    return f"""{frames}
+define i32 @hk.launch.{kernel.index}(ptr %arguments, ptr %launch) nounwind {{
+  %busy = alloca i1
+  {_arguments(kernel)}
+  {_shape(block_dim)}
+  store i32 0, ptr @hk.status
+  call void @llvm.memset.p0.i64(ptr @hk.state, i8 0, i64 {8 * MAX_THREADS if frames else 0}, i1 false)
+  br label %claim
+claim:
+  %first = atomicrmw add ptr %launch, i64 %chunk monotonic
+  %past = add i64 %first, %chunk
+  %last = call i64 @llvm.umin.i64(i64 %past, i64 %blocks)
+  %any = icmp ult i64 %first, %blocks
+  br i1 %any, label %block, label %end
+block:
+  %index = phi i64 [%first, %claim], [%following, %onward]
+  %columns = zext i32 %hk.nctaid.x to i64
+  %wide.x = urem i64 %index, %columns
+  %wide.row = udiv i64 %index, %columns
+  %row = trunc i64 %wide.row to i32
+  %hk.ctaid.x = trunc i64 %wide.x to i32
+  %hk.ctaid.y = urem i32 %row, %hk.nctaid.y
+  %hk.ctaid.z = udiv i32 %row, %hk.nctaid.y
+  {block}
+  {_unless_failed("onward")}
+  %following = add i64 %index, 1
+  %more = icmp ult i64 %following, %last
+  br i1 %more, label %block, label %claim
+end:
+  %status = load i32, ptr @hk.status
+  ret i32 %status
+}}"""
+
+
+def _arguments(kernel: Kernel) -> str:
+    """They come as CUDA's driver takes them: an array of pointers to their values."""
+    lines = []
+    for index, kind in enumerate(kernel.types):
+        value = f"bitcast ptr %at.{index} to ptr" if "byval" in kind else f"load {kind}, ptr %at.{index}, align 1"
+        lines += [
+            f"%slot.{index} = getelementptr ptr, ptr %arguments, i32 {index}",
+            f"%at.{index} = load ptr, ptr %slot.{index}",
+            f"%hk.argument.{index} = {value}",
+        ]
+    return "\n".join(lines)
+
+
+def _shape(block_dim: int | None) -> str:
+    def field(name: str, kind: str, offset: int) -> str:
+        return f"%{name}.at = getelementptr i8, ptr %launch, i32 {offset}\n%{name} = load {kind}, ptr %{name}.at"
+
+    lines = [field("blocks", "i64", Launch.blocks.offset), field("chunk", "i64", Launch.chunk.offset)]
+    lines.append(field("hk.dynamic_smem_size", "i32", Launch.shared_memory.offset))
+    for index, axis in enumerate("xyz"):
+        lines.append(field(f"hk.nctaid.{axis}", "i32", Launch.grid.offset + 4 * index))
+        fixed = f"%hk.ntid.{axis} = add i32 {1 if index else block_dim}, 0"
+        lines.append(fixed if block_dim else field(f"hk.ntid.{axis}", "i32", Launch.block.offset + 4 * index))
+    return "\n".join([*lines, "%plane = mul i32 %hk.ntid.x, %hk.ntid.y", "%threads = mul i32 %plane, %hk.ntid.z"])
+
+
+def _each_thread(body: str) -> str:
+    row = "%sheet = mul i32 %hk.tid.z, %hk.ntid.y\n%line = add i32 %sheet, %hk.tid.y\n%lead = mul i32 %line, %hk.ntid.x"
+    inner = _loop("hk.tid.x", "%hk.ntid.x", f"%hk.thread = add nuw nsw i32 %lead, %hk.tid.x\n{body}")
+    return _loop("hk.tid.z", "%hk.ntid.z", _loop("hk.tid.y", "%hk.ntid.y", f"{row}\n{inner}"))
+
+
+def _waiting_block(kernel: Kernel, frame: str, resume: str, *, meets: bool) -> str:
+    """Start every thread. Then settle each warp's meetings and lift the barrier, until no thread waits at it."""
+    settle = f"""
+  br label %gather
+gather:
+  %group = call i32 @hk.gather(i32 %warp)
+  %settled = icmp eq i32 %group, 0
+  br i1 %settled, label %calm, label %release
+release:
+  %lanes = phi i32 [%group, %gather], [%others, %release]
+  %lane = call i32 @llvm.cttz.i32(i32 %lanes, i1 true)
+  %member = add i32 %warp, %lane
+  %member.frame = {frame}, i32 %member
+  call fastcc void @{resume}(ptr %member.frame)
+  %fewer = sub i32 %lanes, 1
+  %others = and i32 %lanes, %fewer
+  %released = icmp eq i32 %others, 0
+  br i1 %released, label %gather, label %release
+calm:"""
+    lift = f"""
+  %waiter.at = getelementptr i64, ptr @hk.state, i32 %waiter
+  %reason = load i64, ptr %waiter.at
+  %waits = icmp eq i64 %reason, 1
+  br i1 %waits, label %wake, label %woken
+wake:
+  store i1 true, ptr %busy
+  %waiter.frame = {frame}, i32 %waiter
+  call fastcc void @{resume}(ptr %waiter.frame)
+  br label %woken
+woken:"""
+    start = _each_thread(f"%hk.frame = {frame}, i32 %hk.thread\ncall {kernel.thread}")
+    return f"""
+  store i32 0, ptr @hk.tally
+  {start}
+  br label %round
+round:
+  {_loop("warp", "%threads", settle, step=32) if meets else ""}
+  {_unless_failed("lift")}
+  %tally = load i32, ptr @hk.tally
+  store i32 %tally, ptr @hk.total
+  store i32 0, ptr @hk.tally
+  store i1 false, ptr %busy
+  {_loop("waiter", "%threads", lift)}
+  %again = load i1, ptr %busy
+  br i1 %again, label %round, label %over
+over:"""
+
+
+def _unless_failed(label: str) -> str:
+    return f"""%{label}.status = load i32, ptr @hk.status
+  %{label}.fine = icmp eq i32 %{label}.status, 0
+  br i1 %{label}.fine, label %{label}, label %end
+{label}:"""
+
+
+def _loop(counter: str, limit: str, body: str, step: int = 1) -> str:
+    """From 0 to below ``limit``, which is at least 1."""
+    return f"""br label %{counter}.start
+{counter}.start:
+  br label %{counter}.body
+{counter}.body:
+  %{counter} = phi i32 [0, %{counter}.start], [%{counter}.next, %{counter}.latch]
+  {body}
+  br label %{counter}.latch
+{counter}.latch:
+  %{counter}.next = add nuw nsw i32 %{counter}, {step}
+  %{counter}.more = icmp ult i32 %{counter}.next, {limit}
+  br i1 %{counter}.more, label %{counter}.body, label %{counter}.end
+{counter}.end:"""

@@ -1,0 +1,1 @@
+"""Running binaries. Nothing here needs a compiler."""

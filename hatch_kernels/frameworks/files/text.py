@@ -1,0 +1,39 @@
+"""Source text without what cannot change its meaning. Lines keep their numbers, for the compiler's log."""
+
+import re
+
+_IR = re.compile(rb'("[^"]*")|;[^\n]*')
+_SOURCE_FILENAME = re.compile(rb"^source_filename\s*=.*$", re.MULTILINE)
+_MLIR = re.compile(rb'("(?:\\.|[^"\\\n])*")|//[^\n]*')
+_CXX = re.compile(
+    rb"""(?P<kept>
+        \b(?:u8|[uUL])?R"(?P<fence>[^\s()\\]{0,16})\(.*?\)(?P=fence)"
+      | "(?:\\.|[^"\\\n])*"
+      | \b\d(?:'?[\w.])*  # A quote between digits starts no literal.
+      | '(?:\\.|[^'\\\n])*'
+      | \#[ \t]*include[ \t]*<[^>\n]*>
+    ) | //(?:\\\n|[^\n])* | /\*.*?\*/""",
+    re.DOTALL | re.VERBOSE,
+)
+_SEES_LINES = re.compile(rb'R"|__LINE__|__builtin_LINE|source_location')
+
+
+def clean(data: bytes, language: str) -> bytes:
+    if language == "bc":
+        return data
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):  # As PowerShell saves a compiler's output.
+        data = data.decode("utf-16", "replace").encode()
+    text = b"\n".join(data.removeprefix(b"\xef\xbb\xbf").splitlines())
+    if language == "cu":
+        # A comment of several lines does not end a directive, so its line breaks become continuations.
+        return _CXX.sub(lambda match: match["kept"] or b" " + b"\\\n" * match[0].count(b"\n"), text) + b"\n"
+    text = (_IR if language == "ll" else _MLIR).sub(lambda match: match[1] or b"", text)
+    return _SOURCE_FILENAME.sub(b"", text)
+
+
+def essence(code: bytes, language: str) -> bytes:
+    """Clean text without its blank lines, unless it could tell that they had gone."""
+    if language == "bc" or (language == "cu" and _SEES_LINES.search(code)):
+        return code
+    lines = (code.replace(b"\\\n", b"") if language == "cu" else code).split(b"\n")
+    return b"\n".join(line.rstrip() for line in lines if line.strip())
