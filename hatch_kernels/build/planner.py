@@ -56,7 +56,8 @@ class Planner:
         toolchain = (self._plan.toolchains or {})[spec.framework]
 
         def targets(*, exact: bool) -> list[Target]:
-            found = [each for each in expand(spellings, toolchain, exact=exact) if each.kind == spec.kind]
+            found = expand(spellings, toolchain, exact=exact or toolchain.exact)
+            found = [each for each in found if each.kind == spec.kind and not (toolchain.exact and each.is_ptx)]
             for target in found:
                 if not supports(toolchain, target):
                     self._tell_once(Note("lacks", spec.framework, target))

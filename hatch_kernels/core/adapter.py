@@ -54,6 +54,8 @@ class Toolchain:
     archs: tuple[int, ...] = ()
     #: Why there are no targets of a kind.
     lacking: str = ""
+    #: Whether every CUDA binary fits its own architecture alone, even those of one recipe. PTX is then of no use.
+    exact: bool = False
 
 
 @dataclass(frozen=True)
