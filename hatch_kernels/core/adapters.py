@@ -14,24 +14,30 @@ if TYPE_CHECKING:
 
 _GROUP = b"[hatch_kernels.frameworks]"
 # Also known without metadata, for a copy of the package that was frozen into an application or never installed.
-_BUILT_IN = {name: f"hatch_kernels.frameworks.{name}:framework" for name in ("warp", "files")}
+_BUILT_IN = {name: f"hatch_kernels.frameworks.{name}:framework" for name in ("warp", "files", "tilelang")}
 _entry_points: dict[str, str] = {}
 
 
 def names() -> list[str]:
     if not _entry_points:
-        found = {name: value for folder in sys.path for name, value in _declared_in(folder)}
-        _entry_points.update(found | _BUILT_IN)
+        found = {name: value for folder in reversed(sys.path) for name, value in _declared_in(folder)}
+        _entry_points.update(_BUILT_IN | dict(sorted(found.items())) | _BUILT_IN)
     return list(_entry_points)
 
 
 def get(name: str) -> Framework:
-    if name not in names():
-        from hatch_kernels.core.errors import KernelError
+    from hatch_kernels.core.errors import KernelError
 
+    if name not in names():
         raise KernelError(f"No adapter for the framework {name!r} is installed.")
-    module, _, attribute = _entry_points[name].partition(":")
-    framework: Framework = getattr(__import__(module, fromlist=[attribute]), attribute)
+    module, _, attribute = (part.strip() for part in _entry_points[name].partition(":"))
+    try:
+        framework: Framework = getattr(__import__(module, fromlist=[attribute]), attribute)
+        if framework.name != name:
+            raise ValueError(f"it calls itself {framework.name!r}")
+    except Exception as error:
+        message = f"The adapter {name!r} ({_entry_points[name]}) cannot be loaded: {error}. Upgrade or uninstall it."
+        raise KernelError(message) from error
     return framework
 
 

@@ -1,10 +1,12 @@
 """The registries of target detectors, normalizers and execution normalizers. The latest entry is asked first."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+import contextlib
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
-from hatch_kernels.core import hardware
-from hatch_kernels.core.errors import SettingsError
+from hatch_kernels.core import adapters, hardware
+from hatch_kernels.core.errors import KernelError, SettingsError
 from hatch_kernels.core.targets import GROUPS, Target, parse_spellings
 
 Detector = Callable[[], object]
@@ -12,9 +14,21 @@ Normalizer = Callable[[Any], object]
 ExecutionNormalizer = Callable[[Target, str], object]
 F = TypeVar("F")
 
-_detectors: dict[str, Detector] = {"cpu": hardware.detect_cpu, "cuda": hardware.detect_cuda}
+_OF_HARDWARE: dict[str, Detector] = {"cpu": hardware.detect_cpu, "cuda": hardware.detect_cuda}
+_detectors = dict(_OF_HARDWARE)
 _normalizers: dict[str, Normalizer] = {}
 _execution_normalizers: dict[str, ExecutionNormalizer] = {}
+
+
+@runtime_checkable
+class TargetDialect(Protocol):
+    """What an adapter adds if its framework has spellings and detectors of its own."""
+
+    def spell_target(self, value: object) -> str | list[str] | None:
+        """Our spelling of one of the framework's targets, or None. This must not import the framework."""
+
+    def target_detectors(self) -> Mapping[str, Detector]:
+        """Those that the program registered with the framework. This is asked only once that is imported."""
 
 
 def register_target_detector(name: str, detect: Detector, override: bool = False) -> Detector:
@@ -45,7 +59,22 @@ def _register(registry: dict[str, F], what: str, name: str, function: F, overrid
 
 def list_target_detectors() -> list[str]:
     """The detectors' names, in the order in which they are asked."""
-    return list(reversed(_detectors))
+    return list(_added_detectors() | dict(reversed(_detectors.items())))
+
+
+def _added_detectors() -> dict[str, Detector]:
+    """Those registered here, then those registered with a framework."""
+    added = {name: detect for name, detect in reversed(_detectors.items()) if name not in _OF_HARDWARE}
+    for name, dialect in _dialects(name for name in adapters.names() if name in sys.modules):
+        added |= {f"{name}:{each}": detect for each, detect in dialect.target_detectors().items()}
+    return added
+
+
+def _dialects(names: Iterable[str]) -> Iterator[tuple[str, TargetDialect]]:
+    for name in names:
+        with contextlib.suppress(KernelError):  # A broken adapter is reported where it is needed.
+            if isinstance(adapter := adapters.get(name), TargetDialect):
+                yield name, adapter
 
 
 def normalize(value: object) -> list[str]:
@@ -58,6 +87,16 @@ def normalize(value: object) -> list[str]:
 
 
 def _spell(value: object) -> list[str]:
+    try:
+        return _spell_our_way(value)
+    except SettingsError:
+        for _, dialect in _dialects(adapters.names()):
+            if spelled := dialect.spell_target(value):
+                return parse_spellings(spelled if isinstance(spelled, str) else " ".join(spelled))
+        raise
+
+
+def _spell_our_way(value: object) -> list[str]:
     if isinstance(value, Target):
         return [value]
     if isinstance(value, bool) or not isinstance(value, str | int | float):
@@ -66,7 +105,16 @@ def _spell(value: object) -> list[str]:
 
 
 def detected_targets() -> Iterator[Target]:
-    for detect in reversed(_detectors.values()):
+    yield from targets_of_added_detectors()
+    yield from _found_by(_detectors[name] for name in reversed(_OF_HARDWARE))
+
+
+def targets_of_added_detectors() -> Iterator[Target]:
+    return _found_by(_added_detectors().values())
+
+
+def _found_by(detectors: Iterable[Detector]) -> Iterator[Target]:
+    for detect in detectors:
         for found in normalize(detect() or []):
             yield found if isinstance(found, Target) else Target(found)
 

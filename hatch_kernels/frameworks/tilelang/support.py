@@ -1,0 +1,51 @@
+"""Whether the installed TileLang is one whose internals this adapter knows."""
+
+import importlib
+import operator
+import sys
+
+from hatch_kernels.core.errors import CompileError
+
+SCHEME = "tilelang-1"
+#: TileLang moves its internals in every release, and the key is exact only for a compiler that it was read against.
+VERSIONS = ("0.1.16",)
+
+_SEAMS = {
+    "backend.module": ("create_backend_context",),
+    "backend.target": ("_TARGET_DETECTORS", "auto_detect_target", "register_target_normalizer"),
+    "cache": ("cached",),
+    "cache.kernel_cache": ("KernelCache.cached", "KernelCache.clear_cache", "KernelCache._memory_cache"),
+    "contrib.cc": ("get_cplus_compiler",),
+    "cuda.target": ("_detect_torch_cuda_arch",),
+    "engine.lower": ("extrac_params", "lower_with_context"),
+    "jit": ("cached", "_merge_func_compile_args", "JITKernel.from_database", "JITImpl._get_frontend_target_context"),
+}
+
+
+def imported() -> bool:
+    return sys.modules.get("tilelang") is not None
+
+
+def version_objection(version: str) -> str | None:
+    if version.partition("+")[0] not in VERSIONS:
+        return f"TileLang {version} is not one that this hatch-kernels supports ({', '.join(VERSIONS)})"
+    return None
+
+
+def objection() -> str | None:
+    """Why this TileLang cannot be served, or None."""
+    version = str(getattr(importlib.import_module("tilelang"), "__version__", "of no version"))
+    if reason := version_objection(version):
+        return reason
+    for module, names in _SEAMS.items():
+        for name in names:
+            try:
+                operator.attrgetter(name)(sys.modules.get(f"tilelang.{module}"))
+            except AttributeError:
+                return f"This build of TileLang {version} has no {module}.{name}"
+    return None
+
+
+def require() -> None:
+    if reason := objection():
+        raise CompileError(f"{reason}.")

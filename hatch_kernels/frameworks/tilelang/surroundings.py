@@ -1,0 +1,83 @@
+"""What changes a kernel's binary from outside its IR: it is in the key, or the kernel is left to TileLang."""
+
+import functools
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import tilelang
+from tilelang import env, tvm
+
+from hatch_kernels.core.records import digest
+from hatch_kernels.core.targets import Kind
+
+_NVCC_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
+#: The names that ``options`` may give.
+OPTIONS = ("templates", *_NVCC_VARIABLES)
+
+_REWRITERS = ("tilelang_callback_cuda_postproc", "tilelang_callback_c_host_postproc", "tvm_callback_cuda_postproc")
+_COMPILER = "tilelang_callback_cuda_compile"
+_OWN_COMPILER = tvm.get_global_func(_COMPILER)
+
+# Their work is done while a kernel is compiled.
+_DEBUG_CONFIGS = (
+    *("tl.enable_dump_ir", "tl.layout_visualization_enable", "tl.pass_profile", "tl.ast_print_enable"),
+    *("tl.emit_line_directives", "cuda.kernels_output_dir"),
+)
+_NAMES_A_FILE = re.compile(
+    r"[/\\]|(^|[\s=,])(@|-[ILl](?!ineinfo)|-i(nclude|macros|system|quote|dirafter)|-optf)"
+    r"|--(pre-include|include-path|system-include|library|options-file)"
+)
+_INCLUDE = re.compile(r'#\s*include\s*(?:<|\\")(/|\.\.)?')
+_HOST_COMPILER = re.compile(r"(-ccbin|--compiler-bindir)[=\s]+\S+")
+
+
+def options(kind: Kind) -> dict[str, str]:
+    found = {"templates": _digest_of_headers(Path(env.TILELANG_TEMPLATE_PATH, "tl_templates"))}
+    if kind == "cuda":
+        found |= _nvcc_variables()
+    return found
+
+
+def objection(kind: Kind, graph: str, flags: Sequence[str]) -> str | None:
+    """What the key cannot see."""
+    if hook := next((name for name in _REWRITERS if tvm.get_global_func(name, allow_missing=True)), None):
+        return f"{hook} rewrites its source"
+    if kind == "cuda":
+        flags = [*flags, *_nvcc_variables().values()]
+        if not tvm.get_global_func(_COMPILER).same_as(_OWN_COMPILER):
+            return f"{_COMPILER} was replaced"
+        if not Path(env.CUTLASS_INCLUDE_DIR or "").resolve().is_relative_to(Path(tilelang.__file__).parent.resolve()):
+            return "TL_CUTLASS_PATH names another CUTLASS"
+    if flag := next((flag for flag in flags if _NAMES_A_FILE.search(flag) or "native" in flag), None):
+        return f"the flag {flag} depends on this machine's files or processor"
+    includes = _INCLUDE.findall(graph)
+    if any(includes) or (includes and (os.environ.get("CPATH") or os.environ.get("CPLUS_INCLUDE_PATH"))):
+        return "it may include a header of this machine"
+    return None
+
+
+def demanding_a_compile(pass_configs: Mapping[str, Any]) -> str | None:
+    """The switch, if one is on, that a stored binary would not honour."""
+    switches = {
+        "tilelang.disable_cache() or TILELANG_DISABLE_CACHE": not env.is_cache_enabled(),
+        "TILELANG_PASS_PROFILE": env.is_pass_profile_enabled(),
+        "TILELANG_PASS_DIFF": env.get_pass_diff_mode(),
+        "TL_LOWER_TRACE": env.get_lower_trace_mode(),
+        **{name: pass_configs.get(name) for name in _DEBUG_CONFIGS},
+    }
+    return next((name for name, on in switches.items() if on), None)
+
+
+def _nvcc_variables() -> dict[str, str]:
+    """Flags that nvcc takes from the environment. The host compiler, which conda names there, is left out."""
+    found = {name: _HOST_COMPILER.sub("", os.environ.get(name, "")).strip() for name in _NVCC_VARIABLES}
+    return {name: flags for name, flags in found.items() if flags}
+
+
+@functools.cache
+def _digest_of_headers(root: Path) -> str:
+    files = sorted(path for path in root.rglob("*") if path.suffix in (".h", ".hpp", ".cuh", ".inl"))
+    return digest("\n".join(f"{path.relative_to(root).as_posix()} {digest(path.read_bytes())}" for path in files))[:32]
