@@ -1,4 +1,4 @@
-"""A GPU for a warm-up to see. TileLang and its users ask torch, so torch reports one; its tensors live in host memory."""
+"""A GPU for a warm-up to see. TileLang and its users ask torch, so torch reports one, with tensors in host memory."""
 
 import contextlib
 import contextvars

@@ -1,0 +1,89 @@
+"""``kcache embed`` and ``kcache pack``."""
+
+from tests.support import FIXTURES, result
+
+KERNELS = """
+    import tilelang
+    import tilelang.language as T
+
+    @tilelang.jit
+    def fill(out, value: float):
+        n = T.const("n")
+        out: T.Tensor((n,), "float32")
+        with T.Kernel(1, threads=32):
+            for i in T.Parallel(n):
+                out[i] = value
+"""
+
+
+def test_one_wheel_holds_three_frameworks_and_imports_only_those_in_use(box):
+    files = {
+        "mixed/__init__.py": "",
+        "mixed/saxpy.ll": (FIXTURES / "hatch-project/src/springs/saxpy.ll").read_bytes(),
+        "mixed/with_warp.py": """
+            import warp as wp
+
+            @wp.kernel
+            def seven(out: wp.array(dtype=float)):
+                out[wp.tid()] = 7.0
+        """,
+        "mixed/with_tilelang.py": """
+            import tilelang
+            import tilelang.language as T
+
+            @tilelang.jit(out_idx=-1, target="c")
+            def nine():
+                @T.prim_func
+                def nine(out: T.Tensor((4,), "float32")):
+                    with T.Kernel(1):
+                        for i in T.serial(4):
+                            out[i] = 9
+                return nine
+        """,
+    }
+    wheel, _ = box.embed(box.wheel(files, "mixed"), "--targets", "cpu,compute_80")
+    listed = {(each["framework"], each["target"]) for each in box.kcache_json("list", wheel)}
+    assert listed >= {("files", "compute_80"), ("tilelang", "cpu"), ("warp", "compute_80"), ("warp", "cpu")}
+    assert ("tilelang", "compute_80") not in listed
+    box.unpack(wheel)
+    uses = {
+        "None []": "x = None",
+        "wheel []": "import hatch_kernels as hk; x = hk.load_module('mixed.saxpy').binary('sm_89').source",
+        "7.0 ['warp']": "from mixed.with_warp import *; a = wp.zeros(1, device='cpu'); "
+        "wp.launch(seven, 1, [a], device='cpu'); x = a.numpy()[0]",
+        "9.0 ['tilelang', 'torch']": "from mixed.with_tilelang import nine; x = nine()()[0].item()",
+    }
+    for expected, use in uses.items():
+        program = (
+            f"import sys, mixed; {use}; print('RESULT', x, sorted({{'warp', 'tilelang', 'torch'}} & {{*sys.modules}}))"
+        )
+        assert result(box.python("-c", program, KCACHE_JIT="error")) == expected
+    assert box.sources() == ["wheel"] * 3
+
+
+def test_pack_follows_a_gpu_program_that_chooses_by_architecture(box):
+    box.write("site/fills.py", KERNELS)
+    box.write(
+        "app.py",
+        """
+        import fills, torch
+
+        major, _ = torch.cuda.get_device_capability()
+        fills.fill(torch.zeros(32 * major).cuda(), 1.0)
+        """,
+    )
+    box.kcache(
+        "pack", "--name", "app-kernels", "--targets", "sm_80,sm_90", "--out", "dist", "--", "app.py", KCACHE_DIR="b"
+    )
+    [wheel] = (box.root / "dist").iterdir()
+    listed = box.kcache_json("list", wheel)
+    assert sorted((each["module"], each["target"]) for each in listed) == [
+        ("fills.fill", "sm_80"),
+        ("fills.fill", "sm_90"),
+    ]
+    assert len({each["key"] for each in listed}) == 2
+
+    box.unpack(wheel)
+    program = f"import site; site.addsitedir({str(box.site)!r}); import fills; fills.fill.compile(n=288, value=1.0)"
+    box.python("-c", program, KCACHE_JIT="error", TILELANG_DEFAULT_TARGET='{"kind": "cuda", "arch": "sm_90a"}')
+    assert box.sources() == ["wheel"]
