@@ -32,6 +32,8 @@ class Coordinator:
                 self._want(note.wanted)
             elif note.what == "error":
                 raise BuildError(note.detail)
+            elif note.what == "left out":
+                self._report.notice(f"{note.subject} is left out, as {note.detail}.")
             elif note.what in ("lacks", "no toolchain"):
                 self._report.notice(self._toolchains.excuse(note, named=self._settings.targets is not None))
             else:

@@ -94,7 +94,9 @@ class Wanted:
 class Note:
     """What a watched process tells the build."""
 
-    what: Literal["wanted", "unknown", "arch read", "importing", "skipped", "no toolchain", "lacks", "error"]
+    what: Literal[
+        "wanted", "left out", "unknown", "arch read", "importing", "skipped", "no toolchain", "lacks", "error"
+    ]
     subject: str = ""
     detail: str = ""
     wanted: Wanted | None = None

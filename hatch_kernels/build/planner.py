@@ -36,6 +36,9 @@ class Planner:
     def loaded(self, module: KernelModule, block_dim: int | None, gpu: str | None = None) -> None:
         self.found(module, "simulated GPU" if self.simulated_arch and not gpu else "warm-up", [block_dim])
 
+    def left_out(self, name: str, reason: str) -> None:
+        self._tell_once(Note("left out", name, reason))
+
     def arch_was_read(self) -> None:
         self._only_arch = self.simulated_arch
         self._tell_once(Note("arch read"))

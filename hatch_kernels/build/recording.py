@@ -20,6 +20,7 @@ from hatch_kernels.core.errors import BuildError, FormatError
 from hatch_kernels.core.targets import Kind, Target
 from hatch_kernels.core.variants import Spec
 from hatch_kernels.runtime.files import write_atomically
+from hatch_kernels.runtime.notices import warn_once
 
 FORMAT = 1
 MAX_RECORDING_SIZE = 256_000_000
@@ -99,6 +100,9 @@ class Recorder:
     def __init__(self, plan: Plan) -> None:
         self._spool, self._root = Path(plan.spool), os.environ.setdefault("_KCACHE_ROOT", os.getcwd())
         self._digests: dict[str, str] = {}
+
+    def left_out(self, name: str, reason: str) -> None:
+        warn_once((name, reason), f"{name} is not recorded, as {reason}.")
 
     def arch_was_read(self) -> None:
         """Nothing is simulated."""

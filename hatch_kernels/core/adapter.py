@@ -112,6 +112,9 @@ class Watcher(Protocol):
     def loaded(self, module: KernelModule, block_dim: int | None, gpu: str | None = None) -> None:
         """The program asked for this module with that block size, on the named GPU or on the processor."""
 
+    def left_out(self, name: str, reason: str) -> None:
+        """The program loaded a module that the adapter cannot ship."""
+
     def arch_was_read(self) -> None:
         """From here on, the program may take a path that only the simulated architecture takes."""
 
