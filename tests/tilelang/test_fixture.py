@@ -24,7 +24,7 @@ def demo_answer(size):
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     box = isolated(Sandbox(tmp_path_factory.mktemp("build")))
-    # An isolated build would fetch torch again, with its gigabytes of CUDA libraries.
+    # An isolated build would install torch, TileLang and nvcc once more.
     box.python(
         "-m", "build", "--no-isolation", "--skip-dependency-check", "-wo", "dist", box.copy_fixture("tilelang-project")
     )
@@ -38,7 +38,7 @@ def shipped(box, wheel):
 
 
 def test_a_fresh_install_runs_with_no_compiler(box, wheel, wheelhouse):
-    user = isolated(box.fresh_environment("--no-compile", "--find-links", wheelhouse, "torch==2.13.0", wheel))
+    user = isolated(box.fresh_environment("--no-compile", "--find-links", wheelhouse, wheel))
     program = """if True:
         import numpy as np, tiles, torch
         random = np.random.default_rng(0)

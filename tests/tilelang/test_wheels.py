@@ -66,15 +66,17 @@ def test_pack_follows_a_gpu_program_that_chooses_by_architecture(box):
     box.write(
         "app.py",
         """
-        import fills, torch
+        import fills, tilelang, torch
 
         major, _ = torch.cuda.get_device_capability()
         fills.fill(torch.zeros(32 * major).cuda(), 1.0)
+        tilelang.compile(fills.fill.get_tir(n=1, value=1.0), execution_backend="cython")
         """,
     )
-    box.kcache(
+    done = box.kcache(
         "pack", "--name", "app-kernels", "--targets", "sm_80,sm_90", "--out", "dist", "--", "app.py", KCACHE_DIR="b"
     )
+    assert "fill is left out, as its target is cuda and its execution backend is cython" in done.stderr
     [wheel] = (box.root / "dist").iterdir()
     listed = box.kcache_json("list", wheel)
     assert sorted((each["module"], each["target"]) for each in listed) == [

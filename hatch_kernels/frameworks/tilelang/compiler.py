@@ -35,7 +35,8 @@ def _flags_for(target: Target) -> list[str]:
     """The target's level. Line tables and file symbols go, as they name temporary files and the build's folders."""
     if target.kind == "cuda":
         return ["-Xptxas=--suppress-debug-info"]
-    return ["-s", *([] if target == "cpu" else [f"-march={target}"])]
+    # Fused multiply-adds would round otherwise than the JIT's code does.
+    return ["-s", *([] if target == "cpu" else [f"-march={target}", "-ffp-contract=off"])]
 
 
 def _check_surroundings(recipe: Recipe, kernel: Kernel) -> None:

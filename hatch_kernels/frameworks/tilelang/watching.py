@@ -17,7 +17,6 @@ from hatch_kernels.frameworks.patching import Wrapper, wrap
 from hatch_kernels.frameworks.tilelang import simulation
 from hatch_kernels.frameworks.tilelang.kernels import SOME_TARGET, Kernel
 from hatch_kernels.frameworks.tilelang.standin import StandIn
-from hatch_kernels.runtime.notices import warn_once
 
 
 def install(watcher: Watcher) -> None:
@@ -31,8 +30,7 @@ def install(watcher: Watcher) -> None:
         runs = kernel.kind == "cpu" or on_gpu or not building
         result = compile_it() if runs else StandIn(kernel, compile_it, watcher)
         if reason := kernel.objection():
-            watcher.unknown(f"how to ship the TileLang kernel {kernel.symbol}, as {reason}")
-            warn_once(reason, f"The TileLang kernel {kernel.symbol} cannot be shipped, as {reason}.")
+            watcher.left_out(kernel.symbol, reason)
         else:
             gpu = f"{torch.cuda.get_device_name()} (sm_{kernel.target.arch})" if on_gpu else None
             watcher.loaded(kernel.as_detected(), None, gpu)

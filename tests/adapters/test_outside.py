@@ -1,0 +1,69 @@
+"""An adapter in a package of its own, with the core as it is."""
+
+import math
+import shutil
+
+import pytest
+
+from tests.support import FIXTURES, Sandbox, result
+
+SUITE = ("-m", "unittest", "discover", "--start-directory", FIXTURES / "outside-adapter/tests")
+
+
+@pytest.fixture(scope="module")
+def formula(tmp_path_factory):
+    """The wheel of the framework and its adapter."""
+    box = Sandbox(tmp_path_factory.mktemp("formula"))
+    box.python("-m", "build", "--no-isolation", "-wo", "dist", box.copy_fixture("outside-adapter"))
+    return box.root / "dist/hatch_kernels_example_formula-1.0-py3-none-any.whl"
+
+
+def test_it_passes_the_suite_with_a_plain_install(box, formula, wheelhouse):
+    author = box.fresh_environment(formula, *wheelhouse.glob("hatch_kernels-*.whl"))
+    assert "Ran 7 tests" in (log := author.python(*SUITE, PYTHONDONTWRITEBYTECODE=1).stderr)
+    assert log.endswith("OK\n")
+
+
+def test_it_ships_a_wheel(box, formula, wheelhouse):
+    links = shutil.copytree(wheelhouse, box.root / "links")
+    shutil.copy(formula, links)
+    example = box.copy_fixture("outside-adapter") / "example"
+    box.python("-m", "pip", "wheel", "--find-links", links, "--no-deps", "--wheel-dir", links, example)
+    user = box.fresh_environment("--find-links", links, formula, *links.glob("curves-*.whl"))
+    done = user.python("-c", "import curves; print('RESULT', curves.bell(1.0) + curves.power(3)(2.0))", PATH="")
+    assert float(result(done)) == pytest.approx(math.exp(-0.5) + 8)
+    assert user.sources() == ["wheel", "wheel"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "test"),
+    [
+        ("self.formula.source.encode()", "self.formula.name.encode()", "edited_code_is_compiled_once"),
+        (
+            "self.formula.source.encode()",
+            "(self.formula.source + sys.modules['curves'].__file__).encode()",
+            "another_path",
+        ),
+        ("import hashlib", "import hashlib, formula", "leaves_its_framework_unimported"),
+        (", platform=hk.Machine.of(target).platform", "", "has_every_target"),
+        ("def own_cache", "def _own_cache", "has_the_interface"),
+    ],
+)
+def test_the_suite_fails_a_faulty_adapter(box, formula, old, new, test):
+    box.unpack(formula)
+    adapter = box.site / "formula_adapter.py"
+    assert old in adapter.read_text()
+    adapter.write_text(adapter.read_text().replace(old, new))
+    done = box.python(*SUITE, "-k", test, status=1, PYTHONDONTWRITEBYTECODE=1)
+    assert "FAILED (failures=1)" in done.stderr
+    assert "does not build" not in done.stderr
+
+
+def test_an_adapter_that_cannot_be_loaded_is_named(box):
+    box.write("site/gone-1.0.dist-info/entry_points.txt", "[hatch_kernels.frameworks]\ngone = gone_adapter:adapter\n")
+    box.write("site/gone.py", "")
+    done = box.python(
+        "-c", "import hatch_kernels as hk; hk.activate(); import gone; print('RESULT', hk.determine_target('c'))"
+    )
+    assert result(done) == "cpu"
+    assert "The adapter 'gone' (gone_adapter:adapter) cannot be loaded: No module named" in done.stderr
