@@ -36,6 +36,9 @@ class Planner:
     def loaded(self, module: KernelModule, block_dim: int | None, gpu: str | None = None) -> None:
         self.found(module, "simulated GPU" if self.simulated_arch and not gpu else "warm-up", [block_dim])
 
+    def left_out(self, name: str, reason: str) -> None:
+        self._tell_once(Note("left out", name, reason))
+
     def arch_was_read(self) -> None:
         self._only_arch = self.simulated_arch
         self._tell_once(Note("arch read"))
@@ -56,7 +59,8 @@ class Planner:
         toolchain = (self._plan.toolchains or {})[spec.framework]
 
         def targets(*, exact: bool) -> list[Target]:
-            found = [each for each in expand(spellings, toolchain, exact=exact) if each.kind == spec.kind]
+            found = expand(spellings, toolchain, exact=exact or toolchain.exact)
+            found = [each for each in found if each.kind == spec.kind and not (toolchain.exact and each.is_ptx)]
             for target in found:
                 if not supports(toolchain, target):
                     self._tell_once(Note("lacks", spec.framework, target))

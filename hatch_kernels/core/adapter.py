@@ -54,6 +54,8 @@ class Toolchain:
     archs: tuple[int, ...] = ()
     #: Why there are no targets of a kind.
     lacking: str = ""
+    #: Whether every CUDA binary fits its own architecture alone, even those of one recipe. PTX is then of no use.
+    exact: bool = False
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,9 @@ class Watcher(Protocol):
 
     def loaded(self, module: KernelModule, block_dim: int | None, gpu: str | None = None) -> None:
         """The program asked for this module with that block size, on the named GPU or on the processor."""
+
+    def left_out(self, name: str, reason: str) -> None:
+        """The program loaded a module that the adapter cannot ship."""
 
     def arch_was_read(self) -> None:
         """From here on, the program may take a path that only the simulated architecture takes."""
