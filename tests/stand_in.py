@@ -35,6 +35,15 @@ def entry_points(data):
     return {s.name for s in symbols if s["st_info"]["type"] == "STT_FUNC" and s["st_info"]["bind"] == "STB_GLOBAL"}
 
 
+def machine_code(data):
+    """A cubin's instructions, constants, and the sizes of its memory, by section."""
+    from elftools.elf.elffile import ELFFile
+
+    kept = (".text.", ".nv.constant", ".nv.shared", ".nv.global")
+    sections = [each for each in ELFFile(io.BytesIO(data)).iter_sections() if each.name.startswith(kept)]
+    return {each.name: each["sh_size"] if each["sh_type"] == "SHT_NOBITS" else each.data() for each in sections}
+
+
 def address(pointer):
     return getattr(pointer, "value", pointer)
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from hatch_kernels.build.cluster import Cluster
+from hatch_kernels.build.compilers import LocalCompiler
 from hatch_kernels.build.plan import Note, Spool, Wanted
 from hatch_kernels.build.pool import Outcome, Pool
 from hatch_kernels.build.report import Report
-from hatch_kernels.build.settings import Settings, job_count
+from hatch_kernels.build.settings import Settings, job_count, scheduler
 from hatch_kernels.build.toolchains import Toolchains
-from hatch_kernels.core.errors import BuildError
+from hatch_kernels.core.errors import BuildError, CompileError
 from hatch_kernels.core.targets import Target
 from hatch_kernels.runtime import entries
 from hatch_kernels.runtime.cache import Cached
@@ -18,18 +20,25 @@ class Coordinator:
         self, settings: Settings, spool: Spool, toolchains: Toolchains, report: Report, first_on_path: Sequence[str]
     ) -> None:
         self._settings, self._spool, self._toolchains, self._report = settings, spool, toolchains, report
-        self._pool = Pool(job_count(), spool, first_on_path)
+        self._cluster = cluster = Cluster(address, toolchains.found, report) if (address := scheduler()) else None
+        if cluster:
+            self._pool = Pool(cluster.size, lambda: cluster, spool, toolchains.found)
+        else:
+            self._pool = Pool(job_count, lambda: LocalCompiler(first_on_path), spool, toolchains.found)
         self._wanted: dict[tuple[str, Target], Wanted] = {}
         self._errors: dict[tuple[str, Target], str] = {}
 
     def close(self) -> None:
         self._pool.close()
+        if self._cluster:
+            self._cluster.disconnect()
 
     def attend(self) -> Iterator[Note]:
         """Deal with what has happened since the last call, and pass on the notes that are about a run itself."""
         for note in self._spool.news():
             if note.wanted:
-                self._want(note.wanted)
+                if batch := [wanted for wanted in note.wanted if self._is_new(wanted)]:
+                    self._pool.submit(batch)
             elif note.what == "error":
                 raise BuildError(note.detail)
             elif note.what == "left out":
@@ -58,25 +67,27 @@ class Coordinator:
         paths = [self._spool.binary(*slot) for slot in built]
         return [Cached(entries.read_header(path).variant, 0, path) for path in paths]
 
-    def _want(self, wanted: Wanted) -> None:
+    def _is_new(self, wanted: Wanted) -> bool:
+        """Note the wish, and give whether it takes a compile."""
         slot = (wanted.spec.key, wanted.target)
         self._report.origins[wanted.spec.module].add(wanted.origin)
         known = self._wanted.get(slot)
         if known is None or wanted.used:
             self._wanted[slot] = wanted
         if error := wanted.error or self._errors.get(slot):
-            self._settle(Outcome(wanted, error))
-        elif known is None and wanted.recipe:
-            self._pool.submit(wanted)
+            self._settle(Outcome(wanted, CompileError(error)))
+        return known is None and bool(wanted.recipe) and not error
 
     def _settle(self, outcome: Outcome) -> None:
         slot = (outcome.wanted.spec.key, outcome.wanted.target)
         if outcome.error is None:
             self._report.progress(f"{outcome.wanted.spec} for {outcome.wanted.target}", self._pool.outstanding)
+        elif not isinstance(outcome.error, CompileError):
+            raise BuildError(f"The build stopped at {outcome.wanted.spec}: {outcome.error}") from outcome.error
         elif self._wanted[slot].used:
-            raise _failure(outcome.wanted, outcome.error)
+            raise _failure(outcome.wanted, str(outcome.error))
         else:
-            self._errors[slot] = outcome.error
+            self._errors[slot] = str(outcome.error)
 
 
 def _failure(wanted: Wanted, error: str) -> BuildError:

@@ -99,7 +99,8 @@ class Note:
     ]
     subject: str = ""
     detail: str = ""
-    wanted: Wanted | None = None
+    #: Variants of one recipe, to be compiled in one call.
+    wanted: tuple[Wanted, ...] = ()
 
 
 class Spool:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -70,10 +71,14 @@ class Planner:
             # Only a first binary or recipe tells whether the module takes one for each architecture.
             usual = targets(exact=False) or targets(exact=True)
             exact = bool(usual) and self._prepare(spec, usual[0], toolchain, make)[0]
+            batches: dict[object, list[Wanted]] = defaultdict(list)
             for target in targets(exact=exact):
                 _, recipe, error = self._prepare(spec, target, toolchain, make)
                 if recipe or error or self._spool.binary(spec.key, target).exists():
-                    self._spool.tell(Note("wanted", wanted=Wanted(spec, target, origin, used, recipe, error)))
+                    together = target.arch in toolchain.together and not target.is_ptx
+                    batches[recipe, together or target].append(Wanted(spec, target, origin, used, recipe, error))
+            for batch in batches.values():
+                self._spool.tell(Note("wanted", wanted=tuple(batch)))
 
     def _can_compile(self, framework: str, kind: Kind) -> bool:
         toolchain = (self._plan.toolchains or {}).get(framework)

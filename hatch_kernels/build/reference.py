@@ -13,8 +13,8 @@ _PAGE = """\
 <!-- Generated from hatch_kernels/build/settings.py by: python -m hatch_kernels.build.reference docs -->
 
 These go in `[{table}]`, for every backend. Hatch also takes them in the hook's own table. Where a list
-belongs, a lone value means a list of one. [hatch-kernels.schema.json](hatch-kernels.schema.json) describes the table for
-editors, [Targets](targets.md) has the spellings, and [Variables](variables.md) has `KCACHE_TARGETS` and `KCACHE_JOBS`.
+belongs, a lone value means a list of one. [hatch-kernels.schema.json](hatch-kernels.schema.json) describes the table
+for editors, [Targets](targets.md) has the spellings, and [Variables](variables.md) has `KCACHE_TARGETS` and the others.
 
 {settings}
 

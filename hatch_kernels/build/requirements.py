@@ -8,7 +8,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from hatch_kernels.build.plan import kinds_of
-from hatch_kernels.build.settings import Settings
+from hatch_kernels.build.settings import Settings, scheduler
 from hatch_kernels.core import adapters
 
 
@@ -22,6 +22,7 @@ def build_requirements(settings: Settings, root: Path, dependencies: Iterable[st
         *(each for each in dependencies if canonicalize_name(Requirement(each).name) != "hatch-kernels"),
         *(each for framework in adapters.every() for each in framework.build_requirements(suffixes, kinds)),
         *(["pip"] if settings.framework_versions else []),
+        *(["distributed"] if scheduler() else []),
     ]
 
 

@@ -238,6 +238,10 @@ def read_pyproject(root: Path) -> dict[str, Any]:
         raise SettingsError(f"{path} cannot be read: {error}") from None
 
 
+def scheduler() -> str:
+    return os.environ.get("KCACHE_SCHEDULER", "").strip()
+
+
 def job_count() -> int:
     if chosen := os.environ.get("KCACHE_JOBS", "").strip():
         if not (chosen.isascii() and chosen.isdigit() and 1 <= int(chosen[:9]) <= 1024):

@@ -56,6 +56,10 @@ class Toolchain:
     lacking: str = ""
     #: Whether every CUDA binary fits its own architecture alone, even those of one recipe. PTX is then of no use.
     exact: bool = False
+    #: The architectures whose cubins cost less when ``compile`` is given them in one call.
+    together: tuple[int, ...] = ()
+    #: Whether a binary depends on its recipe's ``inputs`` and its target alone. Equal inputs are then compiled once.
+    inputs_suffice: bool = False
 
 
 @dataclass(frozen=True)

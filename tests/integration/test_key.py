@@ -88,7 +88,11 @@ ROUTES = {
     "static": ("G = X", "y = wp.float64(wp.static(G * 1))", NUMBERS),
     "static function": ("fs = [adder(X)]", "y = wp.static(fs[0])(y)", FLOATS),
     "static in a loop": ("gs = [X, 1.0]", "for j in range(2):\n    y += wp.float64(wp.static(gs[j]))", FLOATS),
-    "static array": ("gs = np.array([X, 1.0])", "for j in range(2):\n    y += wp.float64(wp.static(float(gs[j])))", FLOATS),
+    "static array": (
+        "gs = np.array([X, 1.0])",
+        "for j in range(2):\n    y += wp.float64(wp.static(float(gs[j])))",
+        FLOATS,
+    ),
     "static call": ("def g(j): return X + j", "for j in range(2):\n    y += wp.float64(wp.static(g(j)))", FLOATS),
     "static object": (
         "os = [types.SimpleNamespace(v=X)]",

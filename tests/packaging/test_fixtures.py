@@ -69,7 +69,9 @@ def test_from_the_sdist_to_a_first_run_that_compiles_nothing(builder, case):
     assert result(user.python(demo, KCACHE_JIT="error")) == plain
     assert set(user.sources()) == {"wheel"}
     load = f"import hatch_kernels as hk; b = hk.load_module('{case.package}.{case.kernel_file}').binary('sm_89', block_dim=256)"
-    assert result(user.python("-c", f"{load}; print('RESULT', b.target, b.source, b.data[1:4])")) == "sm_80 wheel b'ELF'"
+    assert (
+        result(user.python("-c", f"{load}; print('RESULT', b.target, b.source, b.data[1:4])")) == "sm_80 wheel b'ELF'"
+    )
     user.loads()
 
     [kernels] = builder.root.glob(f"env/**/{case.package}/kernels.py")
@@ -106,10 +108,14 @@ def test_none_and_editable_builds_compile_nothing(box, case):
     (project / "scripts/demo.py").write_text("raise SystemExit(1)")
     box.python("-m", "build", "-nxw", "-o", "dist", project, KCACHE_TARGETS="none")
     backend = re.search(r'build-backend = "(.*)"', (project / "pyproject.toml").read_text())[1]
-    box.python("-c", f"import {backend} as backend; backend.build_editable({str(box.root / 'editable')!r})", cwd=project)
+    box.python(
+        "-c", f"import {backend} as backend; backend.build_editable({str(box.root / 'editable')!r})", cwd=project
+    )
     for wheel in (the_wheel(box, case), *box.root.glob("editable/*.whl")):
         with zipfile.ZipFile(wheel) as archive:
-            assert not any("_hatch_kernels" in name or b".activate(" in archive.read(name) for name in archive.namelist())
+            assert not any(
+                "_hatch_kernels" in name or b".activate(" in archive.read(name) for name in archive.namelist()
+            )
     assert not box.cache.exists()
 
 
@@ -132,21 +138,31 @@ def test_installed_from_a_git_url_it_packs_an_application(box):
     listed = box.run("git", "ls-files", "--cached", "--others", "--exclude-standard", "-z", cwd=REPO).stdout
     for name in filter(lambda name: (REPO / name).is_file(), listed.split("\0")):
         box.write(f"clone/{name}", (REPO / name).read_bytes())
-    for command in (["init"], ["add", "."], ["-c", "user.name=Test", "-c", "user.email=test@example.invalid", "commit", "-m", "All"]):
+    for command in (
+        ["init"],
+        ["add", "."],
+        ["-c", "user.name=Test", "-c", "user.email=test@example.invalid", "commit", "-m", "All"],
+    ):
         box.run("git", *command, cwd=box.root / "clone")
     user = box.fresh_environment(f"hatch-kernels[warp] @ git+{(box.root / 'clone').as_uri()}")
     shutil.copytree(FIXTURES / "hatch-project/src/springs", user.root / "springs")
     shutil.copy(FIXTURES / "hatch-project/scripts/demo.py", user.root / "app.py")
 
     kcache = Path(user.executable).with_name("kcache")
-    user.run(kcache, "pack", "--name", "App.Kernels", "--targets", "cpu", "--out", "dist", "--", "app.py", KCACHE_DIR="built")
+    user.run(
+        kcache, "pack", "--name", "App.Kernels", "--targets", "cpu", "--out", "dist", "--", "app.py", KCACHE_DIR="built"
+    )
     wheel = user.root / "dist/app_kernels-1.0-py3-none-any.whl"
     check_record(wheel)
-    assert re.search(rb"Requires-Dist: warp-lang==1\.\d+\.\d+\n", zipfile.ZipFile(wheel).read("app_kernels-1.0.dist-info/METADATA"))
+    assert re.search(
+        rb"Requires-Dist: warp-lang==1\.\d+\.\d+\n", zipfile.ZipFile(wheel).read("app_kernels-1.0.dist-info/METADATA")
+    )
     box.python("-m", "pip", "--python", user.executable, "install", "--quiet", wheel, PYTHONPATH=None)
 
     fresh = Sandbox(box.root / "fresh", user.executable)
     assert result(fresh.python(user.root / "app.py", KCACHE_JIT="error")).startswith("0.92")
     assert fresh.sources() == ["wheel"] * 3
-    loaded = fresh.python("-c", "import sys; print('RESULT', [m for m in sys.modules if m.endswith(('warp', 'loader', 'json'))])")
+    loaded = fresh.python(
+        "-c", "import sys; print('RESULT', [m for m in sys.modules if m.endswith(('warp', 'loader', 'json'))])"
+    )
     assert result(loaded) == "[]"

@@ -2,7 +2,7 @@
 
 import functools
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from hatch_kernels.core.errors import CompileError
 from hatch_kernels.core.targets import CPU_TARGETS, Target
 from hatch_kernels.core.text import file_name
 from hatch_kernels.core.variants import MAIN_PART, Binary, Fit, oldest_driver
-from hatch_kernels.frameworks.warp import jit, mathdx
+from hatch_kernels.frameworks.warp import jit, mathdx, ptxas, sharing
 from hatch_kernels.runtime import scratch
 
 
@@ -27,12 +27,16 @@ def toolchain() -> Toolchain:
     runtime = context.runtime
     levels = CPU_TARGETS[:-1] if hardware.this_platform().endswith("x86_64") else CPU_TARGETS[:1]
     cuda = "CUDA {}.{}".format(*runtime.toolkit_version) if runtime.toolkit_version else "no CUDA"
+    if assembler := ptxas.of_release(runtime.toolkit_version):
+        cuda += f", ptxas {assembler.version}"
     return Toolchain(
         f"Warp {warp.config.version}, LLVM {runtime.get_llvm_version()}, {cuda}",
         warp.config.version,
         cpu=tuple(map(Target, levels)) if runtime.llvm else (),
         archs=tuple(sorted(runtime.nvrtc_supported_archs)),
         lacking="this build of Warp has no compiler for it",
+        together=sharing.ALIKE_ARCHS if assembler else (),
+        inputs_suffice=True,
     )
 
 
@@ -43,13 +47,14 @@ def compile_recipe(recipe: Recipe, targets: Sequence[Target]) -> Iterator[Binary
     folder = _workshop() / recipe.spec.key[:16]
     try:
         includes = _write_headers(folder / "include", **inputs["headers"])
-        stem = folder / file_name(recipe.spec.identifier)
+        stem = folder / file_name(inputs["name"])
+        compile_cuda = _cuda_compiler(recipe, targets, stem, includes)
         for target in targets:
             if target.kind == "cpu":
                 parts = {MAIN_PART: _compile_cpu(recipe, target, stem, includes)}
                 fit = Fit(target, name, hardware.this_platform(), jit.BASELINE_FEATURES)
             else:
-                parts = _compile_cuda(recipe, target, stem, includes)
+                parts = compile_cuda(target)
                 driver = oldest_driver(target, parts[MAIN_PART], context.runtime.toolkit_version)
                 fit = Fit(target, name, driver=driver, exact=recipe.arch is not None)
             yield Binary(recipe.spec, fit, {**parts, "meta": inputs["meta"].encode()})
@@ -98,6 +103,26 @@ def _compile_cpu(recipe: Recipe, target: Target, stem: Path, includes: list[str]
         **_shared_arguments(options, includes, default_level=2),
     )
     return output.read_bytes()
+
+
+def _cuda_compiler(
+    recipe: Recipe, targets: Sequence[Target], stem: Path, includes: list[str]
+) -> Callable[[Target], dict[str, bytes]]:
+    """Cubins that are alike are assembled from the PTX of the oldest, as a driver would do with it."""
+    whole = functools.cache(lambda target: _compile_cuda(recipe, target, stem, includes))
+    assembler = ptxas.of_release(context.runtime.toolkit_version)
+    alike = [target for target in targets if target.arch in sharing.ALIKE_ARCHS and not target.is_ptx]
+    if assembler is None or len(alike) < 2 or not sharing.ignores_architecture(recipe):
+        return whole
+
+    def compile_for(target: Target) -> dict[str, bytes]:
+        if target not in alike:
+            return whole(target)
+        parts = whole(Target(f"compute_{min(each.arch for each in alike)}"))
+        cubin = assembler.assemble(parts[MAIN_PART], target, stem, fuse_fp=recipe.inputs["options"]["fuse_fp"])
+        return {**parts, MAIN_PART: cubin}
+
+    return compile_for
 
 
 def _compile_cuda(recipe: Recipe, target: Target, stem: Path, includes: list[str]) -> dict[str, bytes]:

@@ -82,6 +82,11 @@ class WarpModule:
         texts = [options.get(f"extra_{kind}_preamble", ""), *self._state(block_dim)[0].snippets()]
         return headers.collect(texts, options.get(f"extra_{kind}_include_dirs", ()))
 
+    def has_foreign_code(self, block_dim: int) -> bool:
+        """Whether its CUDA source may hold or call C++ that Warp did not write."""
+        preamble = self.options(block_dim).get("extra_cuda_preamble")
+        return bool(preamble or values.extended_builtins() or any(self._state(block_dim)[0].snippets()))
+
     def recipe(self, spec: Spec, target: Target) -> Recipe:
         from hatch_kernels.frameworks.warp import recipes
 

@@ -6,7 +6,7 @@ import re
 from hatch_kernels.core.adapter import Recipe
 from hatch_kernels.core.targets import Target
 from hatch_kernels.core.variants import Spec
-from hatch_kernels.frameworks.warp import jit, mathdx
+from hatch_kernels.frameworks.warp import jit, mathdx, sharing
 from hatch_kernels.frameworks.warp.modules import WarpModule
 
 _COMPILER_OPTIONS = (
@@ -23,8 +23,14 @@ def make(found: WarpModule, spec: Spec, target: Target) -> Recipe:
     with links.deferring():
         generated = found.module._run_codegen(options | {"output_arch": target.arch or None}, spec.kind == "cpu")
     source, _, meta, ltoirs, fatbins = generated
+    source, name = _COMMENTS.sub("", source), spec.identifier
+    if spec.kind == "cuda" and not found.has_foreign_code(spec.block_dim) and sharing.ignores_block_dim(source):
+        # Every block size gets the default's inputs, and so its binary.
+        default = found.module.options["block_dim"]
+        source, name = sharing.at_block_dim(source, default), found.module.get_module_identifier(default)
     inputs = {
-        "source": _COMMENTS.sub("", source),
+        "name": name,
+        "source": source,
         "meta": json.dumps(meta, sort_keys=True),
         "options": {name: options[name] for name in _COMPILER_OPTIONS},
         "headers": vars(found.headers(spec.kind, spec.block_dim)),

@@ -1,0 +1,54 @@
+"""Where a job is compiled. The pool has a thread for each compiler."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+from hatch_kernels.core.adapter import Recipe
+from hatch_kernels.core.errors import CompileError
+from hatch_kernels.core.targets import Target
+from hatch_kernels.core.variants import Binary
+from hatch_kernels.runtime.worker import Worker
+
+
+class Compiler(Protocol):
+    def compile(self, recipe: Recipe, targets: Sequence[Target]) -> Iterator[tuple[Binary, float]]:
+        """Each binary, with the seconds that it took."""
+
+    def kill(self) -> None:
+        """From another thread: end the job at hand, and take no more."""
+
+    def close(self) -> None: ...
+
+
+class LocalCompiler:
+    """Keeps one worker for as long as it lasts, and so that worker's precompiled headers."""
+
+    def __init__(self, first_on_path: Sequence[str] = ()) -> None:
+        self._first_on_path = first_on_path
+        self._kept: Worker | None = None
+        self._busy: Worker | None = None
+        self._killed = False
+
+    def compile(self, recipe: Recipe, targets: Sequence[Target]) -> Iterator[tuple[Binary, float]]:
+        # What is bound to an architecture links libraries, which changes what a process makes of later modules.
+        apart = recipe.arch is not None
+        self._busy = worker = (None if apart else self._kept) or Worker(self._first_on_path)
+        self._kept = self._kept if apart else None
+        with contextlib.ExitStack() as spent:
+            spent.callback(worker.close)
+            if self._killed:
+                raise CompileError("The build was stopped.")
+            yield from worker.compile(recipe, targets)
+            if not apart:
+                self._kept = worker
+                spent.pop_all()
+
+    def kill(self) -> None:
+        self._killed = True
+        if self._busy:
+            self._busy.kill()
+
+    def close(self) -> None:
+        if self._kept:
+            self._kept.close()
