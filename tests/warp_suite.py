@@ -13,14 +13,8 @@ from tests.support import Sandbox
 MODULES = [
     *("test_modules_lite", "test_module_contamination", "test_module_parallel_load", "test_module_variants"),
     *("test_transient_module", "test_unique_module", "test_module_hashing", "test_reload", "test_kernel_cache"),
-    *(
-        "aot.test_module_aot",
-        "test_generics",
-        "test_closure_limits",
-        "test_func",
-        "test_static",
-        "test_codegen_instancing",
-    ),
+    *("aot.test_module_aot", "test_generics", "test_func", "test_static", "test_codegen_instancing"),
+    *("test_compile_consts", "test_codegen"),
     *("test_grad", "test_grad_customs", "test_tape", "test_constant_precision"),
 ]
 #: These look for files in Warp's own cache folder.

@@ -120,7 +120,8 @@ def test_ctrl_c_leaves_no_worker_and_the_next_build_goes_on(box):
     wheel, marker = box.wheel(files), f"MARK={box.root}".encode()
     box.write(
         "warm.py",
-        "import pkg.k0, pkg.k1, pkg.k2, os, time; pkg.k0.run(); pkg.k1.run(); time.sleep(600 * (not os.path.exists('go')))",
+        "import pkg.k0, pkg.k1, pkg.k2, os, time; pkg.k0.run(); pkg.k1.run()\n"
+        "time.sleep(600 * (not os.path.exists('go')))",
     )
     command = [sys.executable, "-m", "cache_tool", "embed", wheel, "--targets", "sm_90", "--warmup", "warm.py"]
     env = box.env | {"MARK": str(box.root)}

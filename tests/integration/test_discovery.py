@@ -13,7 +13,9 @@ LIBRARY = """
 import warp as wp
 
 def launch(name, out, **options):
-    @wp.kernel(module="unique", name=name, enable_backward=False, module_options={"block_dim": options.get("block_dim", 256)})
+    default = {"block_dim": options.get("block_dim", 256)}
+
+    @wp.kernel(module="unique", name=name, enable_backward=False, module_options=default)
     def count(out: wp.array(dtype=int)):
         out[0] += 1
     wp.launch(count, dim=1, inputs=[out], **options)

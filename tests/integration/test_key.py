@@ -43,7 +43,7 @@ def in_module(**names):
 NUMBERS = ["0.1", "0.100000000001", "1.0", "1065353216", "5", "4294967301", "1", "0.0", "-0.0"]
 FLOATS = ["0.1", "0.100000000001", "2.0"]
 
-# Each way for a value to reach generated code: what defines it (X is the value), the kernel's use of it, and the values.
+# Each way for a value to reach generated code: what defines it (X is the value), the kernel's use, and the values.
 ROUTES = {
     "global": ("G = X", "y = wp.float64(G)", NUMBERS),
     "typed constant": (
@@ -80,7 +80,8 @@ ROUTES = {
     ),
     "default argument": ("D = X\n@wp.func\ndef f(k: float = D):\n    return wp.float64(k)\ndel D", "y = f()", FLOATS),
     "operator": (
-        "@wp.struct\nclass S:\n    v: wp.float64\nK = X\n@wp.func\ndef mul(a: S, b: S):\n    return a.v * wp.float64(K)",
+        "@wp.struct\nclass S:\n    v: wp.float64\nK = X\n"
+        "@wp.func\ndef mul(a: S, b: S):\n    return a.v * wp.float64(K)",
         "y = S() * S()",
         FLOATS,
     ),
@@ -126,7 +127,8 @@ ROUTES = {
     ),
     "transformer": (
         "class Swap(ast.NodeTransformer):\n    def visit_Constant(self, node):\n"
-        "        return ast.copy_location(ast.Constant(X), node) if node.value == 99.0 else node\nTRANSFORMERS = [Swap()]",
+        "        return ast.copy_location(ast.Constant(X), node) if node.value == 99.0 else node\n"
+        "TRANSFORMERS = [Swap()]",
         "y = wp.float64(99.0)",
         FLOATS,
     ),

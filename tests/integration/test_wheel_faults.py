@@ -75,7 +75,8 @@ def test_edited_source(box, option):
 def test_an_edited_header(box):
     native = """
 import os
-options = wp.ModuleBuildOptions(extra_cpu_include_dirs=[os.path.join(os.path.dirname(__file__), "include")], extra_cpu_preamble='#include "outer.h"')
+folder = os.path.join(os.path.dirname(__file__), "include")
+options = wp.ModuleBuildOptions(extra_cpu_include_dirs=[folder], extra_cpu_preamble='#include "outer.h"')
 wp.set_module_options({"extra_build_options": options})
 
 @wp.func_native("return FROM_HEADER;")

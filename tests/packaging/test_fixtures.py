@@ -68,7 +68,8 @@ def test_from_the_sdist_to_a_first_run_that_compiles_nothing(builder, case):
     shutil.rmtree(user.root / "warp-cache")
     assert result(user.python(demo, KCACHE_JIT="error")) == plain
     assert set(user.sources()) == {"wheel"}
-    load = f"import hatch_kernels as hk; b = hk.load_module('{case.package}.{case.kernel_file}').binary('sm_89', block_dim=256)"
+    module = f"{case.package}.{case.kernel_file}"
+    load = f"import hatch_kernels as hk; b = hk.load_module('{module}').binary('sm_89', block_dim=256)"
     assert (
         result(user.python("-c", f"{load}; print('RESULT', b.target, b.source, b.data[1:4])")) == "sm_80 wheel b'ELF'"
     )

@@ -31,7 +31,8 @@ def test_the_collector_and_the_import_are_as_they_were(box):
         before = gc.get_freeze_count() > 2000
         hatch_kernels.activate()
         import warp, warp.sparse
-        print("RESULT", gc.isenabled(), gc.get_threshold()[:2], before, gc.get_freeze_count() > 2000, type(warp.__loader__).__name__)
+        after = gc.get_freeze_count() > 2000
+        print("RESULT", gc.isenabled(), gc.get_threshold()[:2], before, after, type(warp.__loader__).__name__)
     """
     path = box.write("a.py", script)
     assert result(box.python(path, "usual")) == "True (600, 9) False False SourceFileLoader"

@@ -33,8 +33,15 @@ def fill(count):
 
 def test_list(kcache, wheel, tmp_path, monkeypatch):
     assert kcache("list", wheel, "--json")[2] == {
-        **{"module": "pkg.solver", "identifier": "solver_1", "key": toy.SPEC.key, "framework": "toy"},
-        **{"framework_version": "1.0", "block_dim": 256, "target": "sm_80", "platform": None, "size": 64},
+        "module": "pkg.solver",
+        "identifier": "solver_1",
+        "key": toy.SPEC.key,
+        "framework": "toy",
+        "framework_version": "1.0",
+        "block_dim": 256,
+        "target": "sm_80",
+        "platform": None,
+        "size": 64,
         "source": "wheel",
     }
     fill(1)

@@ -18,7 +18,8 @@ import warp
 from warp._src import codegen, context
 
 from hatch_kernels.core.records import digest
-from hatch_kernels.frameworks.warp.patching import Wrapper, leaving_no_trace, wrapped
+from hatch_kernels.frameworks.patching import Wrapper
+from hatch_kernels.frameworks.warp.patching import leaving_no_trace, wrapped
 from hatch_kernels.frameworks.warp.syntax import Dotted, Syntax, dotted, longest_names, syntax_of
 from hatch_kernels.frameworks.warp.values import OPAQUE, Describer
 

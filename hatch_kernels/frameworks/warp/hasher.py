@@ -13,8 +13,8 @@ from typing import Any
 
 from warp._src import codegen, context
 
+from hatch_kernels.frameworks.patching import Wrapper, wrap
 from hatch_kernels.frameworks.warp.fingerprint import Fingerprints
-from hatch_kernels.frameworks.warp.patching import Wrapper, wrap
 
 
 @dataclass

@@ -10,7 +10,8 @@ from typing import Any
 import warp
 from warp._src import build
 
-from hatch_kernels.frameworks.warp.patching import Wrapper, wrapped
+from hatch_kernels.frameworks.patching import Wrapper
+from hatch_kernels.frameworks.warp.patching import wrapped
 
 # An FFT cannot be put off: the source holds the size of its shared memory, which only compiling it tells.
 _DEFERRED = ("build_lto_dot", "build_lto_solver")

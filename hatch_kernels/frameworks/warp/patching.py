@@ -1,24 +1,12 @@
-"""Wrapping Warp's functions, for good or for a while."""
+"""Wrapping parts of Warp's code generator for a while."""
 
 import contextlib
-import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from warp._src import codegen
 
-Wrapper = Callable[..., Any]
-
-
-def wrap(owner: Any, name: str, wrapper: Wrapper) -> None:
-    """Send calls of ``owner.name`` to ``wrapper``, with the original as the first argument."""
-    original = getattr(owner, name)
-
-    @functools.wraps(original)
-    def replacement(*args: Any, **kwargs: Any) -> Any:
-        return wrapper(original, *args, **kwargs)
-
-    setattr(owner, name, replacement)
+from hatch_kernels.frameworks.patching import Wrapper, wrap
 
 
 @contextlib.contextmanager

@@ -14,8 +14,8 @@ import warp
 from warp._src import context
 
 from hatch_kernels.core.adapter import Watcher
+from hatch_kernels.frameworks.patching import Wrapper, wrap
 from hatch_kernels.frameworks.warp.modules import WarpModule
-from hatch_kernels.frameworks.warp.patching import Wrapper, wrap
 
 # These parts of Warp are libraries of kernels like any other, except in a function that calls native code.
 _WARPS_LIBRARIES = ("warp._src.fem", "warp._src.optim", "warp._src.sparse", "warp._src.geometry", "warp.examples")

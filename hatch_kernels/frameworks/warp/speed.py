@@ -4,7 +4,7 @@ from typing import Any
 
 from warp._src import context
 
-from hatch_kernels.frameworks.warp.patching import Wrapper, wrap
+from hatch_kernels.frameworks.patching import Wrapper, wrap
 from hatch_kernels.runtime import collector
 
 

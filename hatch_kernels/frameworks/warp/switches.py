@@ -8,7 +8,8 @@ import warp
 from warp._src import build, context
 
 from hatch_kernels.core.adapter import Server
-from hatch_kernels.frameworks.warp.patching import Wrapper, leaving_no_trace, wrap
+from hatch_kernels.frameworks.patching import Wrapper, wrap
+from hatch_kernels.frameworks.warp.patching import leaving_no_trace
 from hatch_kernels.runtime import scratch
 from hatch_kernels.runtime.import_hook import when_imported
 from hatch_kernels.runtime.notices import warn_once

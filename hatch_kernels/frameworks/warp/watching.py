@@ -9,9 +9,9 @@ from hatch_kernels.core.adapter import Watcher
 from hatch_kernels.core.errors import CompileError
 from hatch_kernels.core.targets import Target
 from hatch_kernels.core.variants import Binary, Spec
+from hatch_kernels.frameworks.patching import Wrapper, wrap
 from hatch_kernels.frameworks.warp import compiler, jit, serving, simulation
 from hatch_kernels.frameworks.warp.modules import WarpModule
-from hatch_kernels.frameworks.warp.patching import Wrapper, wrap
 
 
 class _Resolved(int):

@@ -1,0 +1,1 @@
+"""Each figure is a ratio to its peer in the same run. docs/benchmarks.md has the method and the results."""

@@ -1,0 +1,41 @@
+"""A cache of 50,000 entries beside one of 5,000."""
+
+import functools
+from collections.abc import Iterator
+
+from benchmarks.measuring import Cost, Figure, in_turns, python
+from hatch_kernels.runtime.cache import Cache
+from tests import toy
+from tests.support import Sandbox
+
+LOADS = """
+import time
+from hatch_kernels.runtime.loader import Loader
+from tests import toy
+
+requests = [toy.request(of=toy.spec(code=str(number))) for number in range(0, 5000, 2)]
+start = time.perf_counter()
+assert {Loader().load(request, lambda binary: binary.source) for request in requests} == {"cache"}
+print("RESULT", (time.perf_counter() - start) / len(requests) * 1e6)
+"""
+
+
+def run(box: Sandbox) -> Iterator[Figure]:
+    boxes = [_filled(Sandbox(box.root / str(count)), count) for count in (50_000, 5000)]
+    for command in ("list", "clean"):
+        many, few = in_turns([functools.partial(python, each, "-m", "cache_tool", command) for each in boxes], 3)
+        yield Figure(f"kcache {command}", many.seconds, few.seconds, "s", 12)
+        yield Figure(f"kcache {command}, peak memory", many.memory, few.memory, "MB")
+    many, few = in_turns([functools.partial(_load, each) for each in boxes], 5)
+    yield Figure("a load", many.seconds, few.seconds, "µs", 1.2)
+
+
+def _filled(box: Sandbox, count: int) -> Sandbox:
+    cache = Cache(box.cache)
+    for number in range(count):
+        cache.store(toy.binary(of=toy.spec(code=str(number), module=f"pkg.module_{number}"), size=2000), 1.0)
+    return box
+
+
+def _load(box: Sandbox) -> Cost:
+    return Cost(float(python(box, "-c", LOADS, KCACHE_TRACE=None).output.split()[-1]))

@@ -1,0 +1,128 @@
+"""Takes out the guard against each fault in turn, in a copy of the project, and expects that fault's test to fail.
+
+Usage: python -m tests.guards [WORD ...]     With words, only the faults whose names hold one.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.support import REPO
+
+
+class Guard(NamedTuple):
+    fault: str
+    file: str
+    #: What the file says, and what it says without the guard.
+    old: str
+    new: str
+    test: str
+
+
+CACHE, WHEEL, BUILD = (f"integration/test_{name}_faults.py::test_" for name in ("cache", "wheel", "build"))
+UNIT = "unit/test_cache.py::test_"
+MODULES = "frameworks/warp/modules.py"
+# fmt: off
+GUARDS = [
+    Guard("eight processes", "runtime/cache.py",
+          "if self.distrust() is None:", "if False:", f"{CACHE}eight_processes_compile_once"),
+    Guard("killed compile", "../cache_tool/commands/clean.py",
+          ", *_litter(cache)]", "]", f"{CACHE}a_killed_compile_is_taken_over_and_its_litter_cleaned"),
+    Guard("stopped holder", "runtime/locks.py",
+          "(timeout - silence,", "(-1,", f"{CACHE}a_stopped_holder_is_named_and_not_waited_for"),
+    Guard("cut entry", "runtime/cache.py",
+          "contextlib.suppress(FormatError)", "contextlib.suppress()", f"{CACHE}damaged_entries_are_replaced"),
+    Guard("flipped bit", "core/variants.py",
+          "digest(found) != self.sha256", "len(found) != self.size", f"{CACHE}damaged_entries_are_replaced"),
+    Guard("cleaned meanwhile", "runtime/scratch.py",
+          "in (False, True):", "in (True,):", f"{CACHE}the_cache_is_cleaned_during_a_compile_and_during_a_load"),
+    Guard("nothing writable", "frameworks/warp/switches.py",
+          'wrap(build, "init_kernel_cache", _init_cache)', "pass", f"{CACHE}nothing_can_be_kept"),
+    Guard("saved graph", "frameworks/warp/serving.py",
+          "loaded.binary_path = str(folder / binary_name)", "os.unlink(folder / binary_name)",
+          f"{WHEEL}a_graph_is_saved_after_a_hit_and_a_clean"),
+    Guard("network file system", "runtime/locks.py",
+          "(ImportError, OSError,", "(ImportError,", f"{UNIT}a_file_system_without_locks"),
+    Guard("shared by other machines", "core/selection.py",
+          "if lacking else None", "if False else None", f"{UNIT}no_machine_gets_anothers_code"),
+    Guard("another user's cache", "runtime/trust.py",
+          "or environment.trusts_others()", "or True", f"{UNIT}a_cache_that_others_control"),
+    Guard("other files in the cache", "runtime/cache.py",
+          "each.is_dir(follow_symlinks=False)", "each.is_dir()",
+          "unit/test_kcache.py::test_clean_removes_only_what_the_cache_wrote"),
+
+    Guard("changed global", MODULES,
+          "{found.hex()} {exact}", "{found.hex()}", f"{CACHE}a_global_that_warps_hash_misses"),
+    Guard("two closures", "frameworks/warp/serving.py",
+          "hasher.install()", "pass", f"{CACHE}closures_keep_their_own_values"),
+    Guard("edited header", MODULES,
+          ", digest(dump(self.headers(kind, block_dim)))]", "]", f"{WHEEL}an_edited_header"),
+    Guard("another option", MODULES,
+          "options=_key_options(options, kind) |", "options={} |", f"{WHEEL}another_option_is_named"),
+    Guard("same code elsewhere", MODULES,
+          '(_CUDA_OPTIONS if kind == "cpu" else _CPU_OPTIONS)', "set()",
+          "integration/test_key.py::test_the_hosts_options_are_not_in_a_cuda_key"),
+
+    Guard("nothing fits", "core/selection.py",
+          "machine.driver < fit.driver", "False", "unit/test_selection.py::test_explain"),
+    Guard("driver's refusal", "runtime/loader.py",
+          "except RefusedError as", "except () as", f"{UNIT}a_refused_binary_gives_way_to_the_next"),
+    Guard("damaged bundle", "runtime/loader.py",
+          "self.damaged(path, error)", "raise", f"{WHEEL}a_damaged_bundle"),
+    Guard("path outside the bundle", "core/bundle.py",
+          "not _PACK_NAME.fullmatch(self.file)", "False", "unit/test_formats.py::test_a_path_outside_the_bundle"),
+    Guard("read-only site-packages", "runtime/scratch.py",
+          "if in_cache else None", "if in_cache else __import__('sys').modules['pkg'].__path__[0]",
+          f"{WHEEL}a_hit_compiles_and_writes_nothing"),
+    Guard("two releases of this tool", "core/records.py",
+          "for name, decoder in decoders.items() if name in value}",
+          "for name in value.keys() - {'format', 'sha256'} | value.keys() & decoders for decoder in [decoders[name]]}",
+          f"{WHEEL}two_packages_a_namespace_and_a_single_module"),
+    Guard("odd __init__.py", "build/activation_line.py",
+          "    if prelude:\n", "    if False:\n", "unit/test_activation_line.py::test_nothing_else_changes"),
+
+    Guard("kernel that does not compile", "build/embedding.py",
+          "path.unlink(missing_ok=True)", "pass", f"{BUILD}a_kernel_that_does_not_compile"),
+    Guard("module that cannot be imported", "build/discovery.py",
+          "if failure and not culprit:", "if failure:", f"{BUILD}modules_that_cannot_be_imported_are_skipped"),
+    Guard("failing warm-up", "build/discovery.py",
+          'raise BuildError(f"The warm-up', 'str(f"The warm-up', f"{BUILD}a_warm_up_that_fails_or_hangs"),
+    Guard("nothing found", "build/pipeline.py", "if not binaries:", "if False:", f"{BUILD}mistakes"),
+    Guard("mistyped key", "build/settings.py",
+          "if key not in fields:", "if False:", "unit/test_settings.py::test_mistakes_name_their_key"),
+    Guard("BOM", "build/settings.py",
+          '"utf-8-sig"', '"utf-8"', "unit/test_settings.py::test_a_pyproject_with_a_bom_and_crlf"),
+    Guard("Ctrl-C", "build/children.py",
+          "    finally:\n", "    except ():\n", f"{BUILD}ctrl_c_leaves_no_worker_and_the_next_build_goes_on"),
+]
+# fmt: on
+
+
+def is_noticed(guard):
+    with tempfile.TemporaryDirectory() as folder:
+        for name in ("hatch_kernels", "cache_tool", "tests", "fixtures"):
+            shutil.copytree(REPO / name, Path(folder, name))
+        shutil.copy(REPO / "pyproject.toml", folder)
+        file = Path(folder, "hatch_kernels", guard.file)
+        file.write_text(file.read_text().replace(guard.old, guard.new))
+        command = [sys.executable, "-m", "pytest", "-qx", "--tb=line", f"tests/{guard.test}"]
+        done = subprocess.run(command, cwd=folder, env=os.environ | {"PYTHONPATH": folder}, capture_output=True)
+    return b"\nFAILED tests/" in done.stdout  # An error in a fixture does not count.
+
+
+def main(words):
+    missed = 0
+    for guard in GUARDS:
+        if not words or any(word in guard.fault for word in words):
+            noticed = is_noticed(guard)
+            missed += not noticed
+            print(f"{guard.fault}: {'its test fails' if noticed else 'NOT NOTICED'}", flush=True)
+    return int(bool(missed))
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
