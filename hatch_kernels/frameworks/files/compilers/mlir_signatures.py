@@ -38,7 +38,9 @@ def _parameter(ir: Any, function: str, kind: Any) -> Parameter:
     is_memref = isinstance(kind, ir.MemRefType | ir.UnrankedMemRefType)
     dtype = _DTYPES.get(str(kind.element_type if is_memref else kind))
     if dtype is None:
-        raise CompileError(f"NumPy has nothing for the {kind} of @{function}. Use memrefs and scalars, or make it private.")
+        raise CompileError(
+            f"NumPy has nothing for the {kind} of @{function}. Use memrefs and scalars, or make it private."
+        )
     if not isinstance(kind, ir.MemRefType):
         return Parameter("memref" if is_memref else "scalar", dtype)
 

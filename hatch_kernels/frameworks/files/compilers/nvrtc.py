@@ -59,7 +59,9 @@ def _library() -> tuple[Any, list[str]]:
         from cuda.bindings import nvrtc
 
         nvrtc.nvrtcVersion()
-        return nvrtc, [folder for name in ("cudart", "cccl") if (folder := pathfinder.find_nvidia_header_directory(name))]
+        return nvrtc, [
+            folder for name in ("cudart", "cccl") if (folder := pathfinder.find_nvidia_header_directory(name))
+        ]
     except (ImportError, RuntimeError, OSError) as error:
         reason = str(error).partition("\n")[0]
         raise CompileError(f"NVRTC cannot be loaded ({reason}). Install hatch-kernels with its [cuda] extra.") from None

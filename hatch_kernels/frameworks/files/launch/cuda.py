@@ -28,7 +28,9 @@ def driver() -> Any:
         raise KernelError("Launching on a GPU needs the package cuda-bindings. Install it.") from None
     except (RuntimeError, OSError) as error:
         reason = str(error).partition("\n")[0]
-        raise KernelError(f"CUDA's driver cannot be loaded ({reason}). Use target='cpu' where there is no GPU.") from None
+        raise KernelError(
+            f"CUDA's driver cannot be loaded ({reason}). Use target='cpu' where there is no GPU."
+        ) from None
     if status:
         raise KernelError(f"CUDA's driver does not start: {status.name}.")
     return driver
@@ -87,7 +89,8 @@ class CudaProgram:
         try:
             module = _call("cuModuleLoadData", binary.data + b"\0")
             self._functions = {
-                name: _call("cuModuleGetFunction", module, each.symbol.encode()) for name, each in self.signatures.items()
+                name: _call("cuModuleGetFunction", module, each.symbol.encode())
+                for name, each in self.signatures.items()
             }
         except KernelError as error:
             raise RefusedError(str(error)) from None
@@ -103,14 +106,18 @@ class CudaProgram:
             limit = driver().CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             _call("cuFuncSetAttribute", function, limit, shape.shared_memory)
             self._shared_memory[kernel.name] = shape.shared_memory
-        found = [(each, formal) for each, formal in zip(converted, kernel.parameters, strict=True) if isinstance(each, Array)]
+        found = [
+            (each, formal) for each, formal in zip(converted, kernel.parameters, strict=True) if isinstance(each, Array)
+        ]
         for producer in {array.stream for array, _ in found} - {None, stream or DEFAULT_STREAM}:
             _call("cuStreamSynchronize", producer)
 
         on_host = [(array, formal) for array, formal in found if not array.on_device and array.size]
         with contextlib.ExitStack() as stack:
             moved = _copy_in([array for array, _ in on_host], stream, stack)
-            packed = arguments.Packed([each if isinstance(each, bytes) else _pointer(each, moved) for each in converted])
+            packed = arguments.Packed(
+                [each if isinstance(each, bytes) else _pointer(each, moved) for each in converted]
+            )
             _call("cuLaunchKernel", function, *shape.grid, *shape.block, shape.shared_memory, stream, packed.address, 0)
             for array, formal in on_host:
                 if formal.written:

@@ -78,7 +78,9 @@ class Image:
         magic, machine, table, count, names = struct.unpack_from("<6s12xH20xQ12xHH", self._data)
         if (magic, machine) != (b"\x7fELF\2\1", 62):
             raise ValueError
-        self._sections = [_Section(*struct.unpack_from("<IIQQQQIIQQ", self._data, table + 64 * n)) for n in range(count)]
+        self._sections = [
+            _Section(*struct.unpack_from("<IIQQQQIIQQ", self._data, table + 64 * n)) for n in range(count)
+        ]
         self._names = [self._string(names, section.name) for section in self._sections]
         self._loaded = {
             index

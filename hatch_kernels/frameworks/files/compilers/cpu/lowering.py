@@ -44,7 +44,9 @@ def compile_ir(code: bytes, language: str, block_dim: int | None, target: Target
     module = llvm.parse(llvm.DEFINITION.sub(threads.finish, str(module)))
     llvm.optimise(module, target, vectorise=False)
     text = str(module)
-    module = llvm.parse("\n".join([text, warps.GATHER, *(schedule.launcher(each, text, block_dim) for each in kernels)]))
+    module = llvm.parse(
+        "\n".join([text, warps.GATHER, *(schedule.launcher(each, text, block_dim) for each in kernels)])
+    )
     for function in module.functions:
         if function.name.startswith("hk.thread."):
             function.linkage = "internal"
@@ -81,7 +83,11 @@ def _retargeted(text: str) -> str:
     def change(piece: str) -> str:
         # A thread's `noalias` pointer is also every other thread's.
         piece = re.sub(r" addrspace\(\d+\)| noalias\b", "", piece)
-        return re.sub(r"(?<= )addrspacecast(?= )", "bitcast", piece).replace("@llvm.nvvm.", "@nvvm.").replace("@llvm.trap(", "@nvvm.trap(")
+        return (
+            re.sub(r"(?<= )addrspacecast(?= )", "bitcast", piece)
+            .replace("@llvm.nvvm.", "@nvvm.")
+            .replace("@llvm.trap(", "@nvvm.trap(")
+        )
 
     text = llvm.outside_strings(change, llvm.without_attributes(text))
     # NumPy promises less alignment than cudaMalloc.

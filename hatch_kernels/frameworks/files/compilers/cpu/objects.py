@@ -44,7 +44,9 @@ def with_definitions(text: str, library: Library) -> str:
         return "\n  ".join([f"define internal {result} @{name}({parameters}) {{", *steps]) + "\n}"
 
     text = _DECLARATION.sub(define, text)
-    return "\n".join([text, *(line for name, line in imports.items() if not re.search(rf"^de.* @{name}\(", text, re.M))])
+    return "\n".join(
+        [text, *(line for name, line in imports.items() if not re.search(rf"^de.* @{name}\(", text, re.M))]
+    )
 
 
 def undefined(module: Any) -> list[str]:

@@ -20,10 +20,12 @@ _VARIABLES = {
     "started": "ptr",
 }
 
-LIBRARY = "".join(
-    f'@hk.{name} = dso_local global {kind} zeroinitializer, section "{PRIVATE_SECTION}", align 256\n'
-    for name, kind in _VARIABLES.items()
-) + """
+LIBRARY = (
+    "".join(
+        f'@hk.{name} = dso_local global {kind} zeroinitializer, section "{PRIVATE_SECTION}", align 256\n'
+        for name, kind in _VARIABLES.items()
+    )
+    + """
 define i32 @hk.lane() {
   %thread = call i32 @hk.read.thread()
   %lane = and i32 %thread, 31
@@ -156,6 +158,7 @@ define {i32, i1} @hk.shuffle(i32 %mask, i32 %mode, i32 %value, i32 %operand, i32
   ret {i32, i1} %result
 }
 """
+)
 
 #: The scheduler's side: the lanes of a warp whose meeting is complete, or none.
 GATHER = f"""
