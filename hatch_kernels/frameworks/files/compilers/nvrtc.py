@@ -40,7 +40,9 @@ template <class T> struct hk_type {{ static constexpr unsigned code = 0; }};
 template <class T> struct hk_type<const T> {{ static constexpr unsigned code = hk_type<T>::code | {_CONST}; }};
 template <class T> struct hk_type<volatile T> : hk_type<T> {{}};
 template <class T> struct hk_type<const volatile T> : hk_type<const T> {{}};
-template <class T> struct hk_value {{ static constexpr unsigned code = hk_type<T>::code | sizeof(T) << {_SIZE_SHIFT}; }};
+template <class T> struct hk_value {{
+    static constexpr unsigned code = hk_type<T>::code | sizeof(T) << {_SIZE_SHIFT};
+}};
 template <class T> struct hk_value<T*> {{ static constexpr unsigned code = hk_type<T>::code | {_POINTER}; }};
 template <class T> struct hk_value<T* __restrict__> : hk_value<T*> {{}};
 template <unsigned... Codes> __global__ void hk_codes() {{}}

@@ -58,7 +58,8 @@ def body(name: str, result: str, types: Sequence[str]) -> str | None:
 
 def _shuffle(mode: int, kind: str, *, with_flag: bool) -> str:
     steps = (
-        f"%in = bitcast {kind} %b to i32; %x = call {{i32, i1}} @hk.shuffle(i32 %a, i32 {mode}, i32 %in, i32 %c, i32 %d)"
+        f"%in = bitcast {kind} %b to i32; "
+        f"%x = call {{i32, i1}} @hk.shuffle(i32 %a, i32 {mode}, i32 %in, i32 %c, i32 %d)"
         "; %out = extractvalue {i32, i1} %x, 0"
     )
     if not with_flag:

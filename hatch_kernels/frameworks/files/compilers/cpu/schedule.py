@@ -3,33 +3,28 @@
 import re
 
 from hatch_kernels.frameworks.files.compilers import llvm
+from hatch_kernels.frameworks.files.compilers.cpu import guards
 from hatch_kernels.frameworks.files.compilers.cpu.threads import Kernel
 from hatch_kernels.frameworks.files.launch.abi import MAX_THREADS, PRIVATE_SECTION, Launch
 
 
 def launcher(kernel: Kernel, module: str, block_dim: int | None) -> str:
     """``i32 @hk.launch.N(ptr arguments, ptr launch)``, for a module in which the coroutines are split."""
-    resume = f"hk.thread.{kernel.index}.resume"
     functions = {each["name"]: each[0] for each in llvm.DEFINITION.finditer(module)}
-    frames, block = "", _each_thread(f"%hk.frame = bitcast ptr null to ptr\ncall {kernel.thread}")
-    if "@hk.started" in functions[resume.removesuffix(".resume")]:
-        frame = re.search(r"align (\d+) .*?dereferenceable\((\d+)\)", functions[resume].partition("\n")[0])
-        assert frame
-        alignment = int(frame[1])
-        slot = f"[{-(-int(frame[2]) // alignment) * alignment} x i8]"
-        frames = (
-            f"@hk.frames.{kernel.index} = internal global [{MAX_THREADS} x {slot}] zeroinitializer, "
-            f'section "{PRIVATE_SECTION}", align {max(alignment, 64)}'
-        )
-        meets = any("@hk.posted" in functions[name] for name in (resume, resume.removesuffix(".resume")))
-        block = _waiting_block(kernel, f"getelementptr {slot}, ptr @hk.frames.{kernel.index}", resume, meets=meets)
-    return f"""{frames}
+    thread, resume = functions[f"hk.thread.{kernel.index}"], functions.get(f"hk.thread.{kernel.index}.resume")
+    if resume:
+        helpers, slot = _frames(kernel, resume)
+        block = _waiting_block(kernel, slot, meets="@hk.posted" in thread + resume)
+    else:
+        helpers = guards.split(kernel, thread) or ""
+        block = _plain_block(kernel, guarded=bool(helpers))
+    return f"""{helpers}
 define i32 @hk.launch.{kernel.index}(ptr %arguments, ptr %launch) nounwind {{
   %busy = alloca i1
   {_arguments(kernel)}
   {_shape(block_dim)}
   store i32 0, ptr @hk.status
-  call void @llvm.memset.p0.i64(ptr @hk.state, i8 0, i64 {8 * MAX_THREADS if frames else 0}, i1 false)
+  call void @llvm.memset.p0.i64(ptr @hk.state, i8 0, i64 {8 * MAX_THREADS if resume else 0}, i1 false)
   br label %claim
 claim:
   %first = atomicrmw add ptr %launch, i64 %chunk monotonic
@@ -83,14 +78,54 @@ def _shape(block_dim: int | None) -> str:
     return "\n".join([*lines, "%plane = mul i32 %hk.ntid.x, %hk.ntid.y", "%threads = mul i32 %plane, %hk.ntid.z"])
 
 
-def _each_thread(body: str) -> str:
+def _each_row(body: str) -> str:
     row = "%sheet = mul i32 %hk.tid.z, %hk.ntid.y\n%line = add i32 %sheet, %hk.tid.y\n%lead = mul i32 %line, %hk.ntid.x"
-    inner = _loop("hk.tid.x", "%hk.ntid.x", f"%hk.thread = add nuw nsw i32 %lead, %hk.tid.x\n{body}")
-    return _loop("hk.tid.z", "%hk.ntid.z", _loop("hk.tid.y", "%hk.ntid.y", f"{row}\n{inner}"))
+    return _loop("hk.tid.z", "%hk.ntid.z", _loop("hk.tid.y", "%hk.ntid.y", f"{row}\n{body}"))
 
 
-def _waiting_block(kernel: Kernel, frame: str, resume: str, *, meets: bool) -> str:
+def _along_row(counter: str, body: str) -> str:
+    return _loop(counter, "%hk.ntid.x", _in_column(counter, body))
+
+
+def _in_column(name: str, body: str) -> str:
+    """For the thread of this row that is at ``%name``."""
+    body = body.replace("%hk.thread", f"%{name}.thread").replace("%hk.tid.x", f"%{name}")
+    return f"%{name}.thread = add nuw nsw i32 %lead, %{name}\n{body}"
+
+
+def _plain_block(kernel: Kernel, *, guarded: bool) -> str:
+    row = _along_row("each", f"call {kernel.thread}")
+    if guarded:
+        ask, passed = kernel.variation("i1", "passes"), kernel.variation("void", "passed")
+        row = f"""%left = add i32 0, 0
+  %right = sub i32 %hk.ntid.x, 1
+  {_in_column("left", f"%left.passes = call {ask}")}
+  {_in_column("right", f"%right.passes = call {ask}")}
+  %all.pass = and i1 %left.passes, %right.passes
+  br i1 %all.pass, label %within, label %edge
+within:
+  {_along_row("inner", f"call {passed}")}
+  br label %swept
+edge:
+  {row}
+  br label %swept
+swept:"""
+    return f"%hk.frame = bitcast ptr null to ptr\n{_each_row(row)}"
+
+
+def _frames(kernel: Kernel, resume: str) -> tuple[str, str]:
+    """The variable that holds what each waiting thread remembers, and the type of one thread's part."""
+    frame = re.search(r"align (\d+) .*?dereferenceable\((\d+)\)", resume.partition("\n")[0])
+    assert frame
+    alignment = int(frame[1])
+    slot = f"[{-(-int(frame[2]) // alignment) * alignment} x i8]"
+    placed = f'section "{PRIVATE_SECTION}", align {max(alignment, 64)}'
+    return f"@hk.frames.{kernel.index} = internal global [{MAX_THREADS} x {slot}] zeroinitializer, {placed}", slot
+
+
+def _waiting_block(kernel: Kernel, slot: str, *, meets: bool) -> str:
     """Start every thread. Then settle each warp's meetings and lift the barrier, until no thread waits at it."""
+    frame, resume = f"getelementptr {slot}, ptr @hk.frames.{kernel.index}", f"hk.thread.{kernel.index}.resume"
     settle = f"""
   br label %gather
 gather:
@@ -119,7 +154,7 @@ wake:
   call fastcc void @{resume}(ptr %waiter.frame)
   br label %woken
 woken:"""
-    start = _each_thread(f"%hk.frame = {frame}, i32 %hk.thread\ncall {kernel.thread}")
+    start = _each_row(_along_row("each", f"%hk.frame = {frame}, i32 %hk.thread\ncall {kernel.thread}"))
     return f"""
   store i32 0, ptr @hk.tally
   {start}

@@ -69,8 +69,12 @@ class Kernel:
     @property
     def thread(self) -> str:
         """The thread's function, as both its definition and a call spell it."""
-        parameters = ["ptr %hk.frame", *self.arguments, *(f"i32 %hk.{name}" for name in REGISTERS)]
-        return f"void @hk.thread.{self.index}({', '.join(parameters)})"
+        return self.variation("void", "")
+
+    def variation(self, result: str, name: str) -> str:
+        """The same for another function with those parameters."""
+        parameters = ["ptr %hk.frame", *self.arguments, *(f"i32 %hk.{register}" for register in REGISTERS)]
+        return f"{result} @hk.thread.{self.index}{name and '.'}{name}({', '.join(parameters)})"
 
 
 def definition(kernel: Kernel) -> str:
