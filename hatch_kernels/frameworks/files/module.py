@@ -21,6 +21,8 @@ from hatch_kernels.runtime.loader import shared_loader
 
 T = TypeVar("T")
 
+_CPU = Target("cpu")
+
 
 class Module:
     """A kernel file, as it was when it was first used."""
@@ -42,7 +44,9 @@ class Module:
 
 
 def resolve_target(file: KernelFile, target: object) -> Target:
-    return normalize_target_for_execution("cpu" if target == "auto" and file.kinds == ("cpu",) else target, "files")
+    if type(target) is str and (target == "cpu" or (target == "auto" and file.kinds == ("cpu",))):
+        target = _CPU  # Parsing it would take a third of a small launch's time.
+    return normalize_target_for_execution(target, "files")
 
 
 def load(

@@ -1,6 +1,7 @@
 """Kernels by name: those that were registered, and those in the bundles of imported packages."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -56,14 +57,10 @@ def run_kernel(
     stream: object = None,
 ) -> Any:
     """Run ``package.module:kernel``, or a registered kernel. Gives what an MLIR or a registered function returns."""
-    try:
-        from hatch_kernels.frameworks.files.launch import dispatch
-    except ModuleNotFoundError as error:
-        raise KernelError(f"Running a kernel needs the package {error.name}. Install it.") from None
-
+    dispatch = _dispatch()
     if not isinstance(name, str) or not (":" in name or name in _registered):
         raise dispatch.unknown_kernel(name, list_kernels(), "Names look like 'mypkg.saxpy:saxpy'.")
-    if not isinstance(args, tuple | list):
+    if not isinstance(args, (tuple, list)):
         raise SettingsError(f"The arguments of {name} must be a tuple or a list, not {type(args).__name__}.")
     module, _, kernel = name.partition(":")
     call = dispatch.Call(kernel, tuple(args), grid, block, target, shared_memory, stream, _registered.get(name))
@@ -71,6 +68,16 @@ def run_kernel(
         with contextlib.suppress(*([SettingsError] if call.stand_in else [])):
             _launchers.setdefault(module, dispatch.Launcher(module))
     return _launchers[module].run(call) if kernel and module in _launchers else call.run_stand_in(None)
+
+
+@functools.cache
+def _dispatch() -> Any:
+    """Registering and listing kernels need no NumPy."""
+    try:
+        from hatch_kernels.frameworks.files.launch import dispatch
+    except ModuleNotFoundError as error:
+        raise KernelError(f"Running a kernel needs the package {error.name}. Install it.") from None
+    return dispatch
 
 
 def _shipped(module: str | None) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """What CPU code and its launcher agree on. A change here needs a new ``source.VERSION``."""
 
-import ctypes
+import struct
 
 MAX_THREADS = 1024
 #: The most that any GPU gives a block.
@@ -11,15 +11,7 @@ PRIVATE_SECTION = ".bss.private"
 # What a launcher returns, if not 0.
 TRAPPED, DEADLOCKED = 1, 2
 
-
-class Launch(ctypes.Structure):
-    """Workers claim ``chunk`` blocks at a time by adding to ``claimed``."""
-
-    _fields_ = (
-        ("claimed", ctypes.c_uint64),
-        ("blocks", ctypes.c_uint64),
-        ("chunk", ctypes.c_uint64),
-        ("grid", ctypes.c_uint32 * 3),
-        ("block", ctypes.c_uint32 * 3),
-        ("shared_memory", ctypes.c_uint32),
-    )
+#: What a launcher is told, in this order. Workers claim ``chunk`` blocks at a time by adding to ``claimed``.
+LAUNCH_FIELDS = {"claimed": 64, "blocks": 64, "chunk": 64}
+LAUNCH_FIELDS |= {f"{name}.{axis}": 32 for name in ("nctaid", "ntid") for axis in "xyz"} | {"dynamic_smem_size": 32}
+LAUNCH = struct.Struct("".join({32: "I", 64: "Q"}[bits] for bits in LAUNCH_FIELDS.values()))

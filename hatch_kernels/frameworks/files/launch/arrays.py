@@ -16,6 +16,7 @@ _DLPACK_CUDA = (2, 13)  # kDLCUDA and kDLCUDAManaged.
 _DLPACK_KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}
 _DLPACK_BOOL = 6
 _DLPACK_READ_ONLY, _DLPACK_COPIED = 1, 2
+_NOTHING = ctypes.c_char * 0
 #: How both protocols spell the default stream, which the driver calls 0.
 DEFAULT_STREAM = 1
 
@@ -68,6 +69,14 @@ def as_numpy(value: Any) -> NDArray[Any]:
     if not value.flags.aligned:
         raise SettingsError("is not aligned to its elements. Pass a copy.")
     return value
+
+
+def address_of(array: NDArray[Any]) -> int:
+    """Of a contiguous array."""
+    try:
+        return ctypes.addressof(_NOTHING.from_buffer(array))  # Three times as fast as the other way.
+    except (TypeError, ValueError):  # It is read-only, or has a dtype that buffers do not.
+        return array.ctypes.data
 
 
 @functools.lru_cache(maxsize=64)  # NumPy takes microseconds to spell one.

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from hatch_kernels.core.errors import KernelError, RefusedError, SettingsError
 from hatch_kernels.core.targets import Target
 from hatch_kernels.core.variants import Binary
@@ -76,7 +78,8 @@ def stream_handle(stream: Any) -> int:
         found = stream.__cuda_stream__
         return int((found() if callable(found) else found)[1])
     handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
-    if handle is not None and (isinstance(handle, float) or not hasattr(handle, "__int__") or int(handle) < 0):
+    is_number = hasattr(handle, "__int__") and not isinstance(handle, float | np.ndarray)
+    if handle is not None and not (is_number and 0 <= int(handle) < 1 << 64):
         raise SettingsError(f"stream must be a CUDA stream or its handle, not {stream!r}.")
     return 0 if handle is None else int(handle)
 
@@ -85,30 +88,30 @@ class CudaProgram:
     """A binary in the current context."""
 
     def __init__(self, binary: Binary) -> None:
-        self.signatures = signature.of(binary)
+        signatures = signature.of(binary)
         try:
             module = _call("cuModuleLoadData", binary.data + b"\0")
-            self._functions = {
-                name: _call("cuModuleGetFunction", module, each.symbol.encode())
-                for name, each in self.signatures.items()
-            }
+            self.kernels = {name: CudaKernel(module, each) for name, each in signatures.items()}
         except KernelError as error:
             raise RefusedError(str(error)) from None
-        self._shared_memory = dict.fromkeys(self._functions, 0)
 
-    def launch(self, kernel: Signature, values: Sequence[Any], shape: Shape, stream: int) -> None:
+
+class CudaKernel:
+    def __init__(self, module: object, kernel: Signature) -> None:
+        self._signature, self._function = kernel, _call("cuModuleGetFunction", module, kernel.symbol.encode())
+        self._shared_memory = 0
+
+    def launch(self, values: Sequence[Any], shape: Shape, stream: int) -> None:
         """With device arrays alone this only queues the kernel. With any on the host, it waits for the results."""
-        converted = arguments.for_kernel(kernel, values, stream)
+        converted = arguments.convert_each(self._signature, arguments.for_gpu(self._signature, stream), values)
         if not shape.blocks:
             return
-        function = self._functions[kernel.name]
-        if shape.shared_memory > self._shared_memory[kernel.name]:  # Past 48 KiB in all, a kernel must ask.
+        if shape.shared_memory > self._shared_memory:  # Past 48 KiB in all, a kernel must ask.
             limit = driver().CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-            _call("cuFuncSetAttribute", function, limit, shape.shared_memory)
-            self._shared_memory[kernel.name] = shape.shared_memory
-        found = [
-            (each, formal) for each, formal in zip(converted, kernel.parameters, strict=True) if isinstance(each, Array)
-        ]
+            _call("cuFuncSetAttribute", self._function, limit, shape.shared_memory)
+            self._shared_memory = shape.shared_memory
+        pairs = zip(converted, self._signature.parameters, strict=True)
+        found = [(each, formal) for each, formal in pairs if isinstance(each, Array)]
         for producer in {array.stream for array, _ in found} - {None, stream or DEFAULT_STREAM}:
             _call("cuStreamSynchronize", producer)
 
@@ -118,7 +121,8 @@ class CudaProgram:
             packed = arguments.Packed(
                 [each if isinstance(each, bytes) else _pointer(each, moved) for each in converted]
             )
-            _call("cuLaunchKernel", function, *shape.grid, *shape.block, shape.shared_memory, stream, packed.address, 0)
+            extents = (*shape.grid, *shape.block, shape.shared_memory)
+            _call("cuLaunchKernel", self._function, *extents, stream, packed.address, 0)
             for array, formal in on_host:
                 if formal.written:
                     _call("cuMemcpyDtoHAsync", array.address, moved[array.address], array.size, stream)

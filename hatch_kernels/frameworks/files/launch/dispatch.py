@@ -3,9 +3,9 @@
 import contextlib
 import ctypes
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from hatch_kernels.core.errors import FormatError, SettingsError
 from hatch_kernels.core.targets import Target
@@ -15,16 +15,16 @@ from hatch_kernels.frameworks.files import module, signature
 from hatch_kernels.frameworks.files.launch import arguments, cuda
 from hatch_kernels.frameworks.files.launch.cpu import CpuProgram
 from hatch_kernels.frameworks.files.launch.functions import FunctionProgram
-from hatch_kernels.frameworks.files.launch.shape import Shape
+from hatch_kernels.frameworks.files.launch.shape import Shape, shape_of
 from hatch_kernels.frameworks.files.signature import Signature
 from hatch_kernels.runtime.loader import shared_loader
 
-P = TypeVar("P", CpuProgram, FunctionProgram, cuda.CudaProgram)
+Program = CpuProgram | FunctionProgram | cuda.CudaProgram
 
 _NATIVE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 
 
-@dataclass
+@dataclass(slots=True)
 class Call:
     kernel: str
     args: tuple[Any, ...]
@@ -39,19 +39,20 @@ class Call:
     def shape(self) -> Shape:
         if self.grid is None or self.block is None:
             raise SettingsError(f"The kernel {self.kernel} needs a grid and a block, such as grid=64, block=256.")
-        return Shape.of(self.grid, self.block, self.shared_memory)
+        return shape_of(self.grid, self.block, self.shared_memory)
 
     def run_stand_in(self, known: Signature | None) -> Any:
         assert self.stand_in
-        shape = Shape.of(*(1 if each is None else each for each in (self.grid, self.block)))
-        if not isinstance(self.stand_in, ctypes._CFuncPtr):  # type: ignore[attr-defined]
-            if known:
-                arguments.for_kernel(known, self.args, None)
+        shape = shape_of(*(1 if each is None else each for each in (self.grid, self.block)))
+        is_native = isinstance(self.stand_in, ctypes._CFuncPtr)  # type: ignore[attr-defined]
+        if is_native and not known:
+            known = Signature(self.kernel or "kernel", "", tuple(map(arguments.guess, self.args)))
+        converted = arguments.convert_each(known, arguments.for_cpu(known), self.args) if known else []
+        if not is_native:
             return self.stand_in(self.args, shape.grid, shape.block)
-        guessed = Signature(self.kernel or "kernel", "", tuple(map(arguments.guess, self.args)))
-        converted = arguments.for_kernel(known or guessed, self.args, None)
-        packed, extents = arguments.on_host(converted), ctypes.c_uint32 * 3
-        return ctypes.cast(self.stand_in, _NATIVE)(packed.address, extents(*shape.grid), extents(*shape.block))
+        packed, extents = arguments.Packed(converted), ctypes.c_uint32 * 3
+        function = ctypes.cast(self.stand_in, _NATIVE)  # type: ignore[arg-type]
+        return function(packed.address, extents(*shape.grid), extents(*shape.block))
 
 
 class Launcher:
@@ -59,47 +60,48 @@ class Launcher:
 
     def __init__(self, name: str) -> None:
         self._file = module.find_file(name)
-        self._programs: dict[object, Any] = {}
+        self._programs: dict[object, Program] = {}
+        self._served: dict[object, Mapping[str, object]] = {}
         self.kernels: set[str] = set()
 
     def run(self, call: Call) -> Any:
         target = module.resolve_target(self._file, call.target)
-        if target.kind == "cpu" and call.stand_in:
+        if target.kind == "cuda":
+            return self._run_on_gpu(call, target)
+        if call.stand_in:
             return call.run_stand_in(self._shipped_signatures.get(call.kernel))
-        module.check_kind(self._file, target)
         if self._file.language == "mlir":
-            functions = self._program(FunctionProgram, target, None)
-            return functions.call(self._find(functions.signatures, call.kernel), call.args)
+            return self._kernel(call.kernel, FunctionProgram, target, None).call(call.args)
         shape = call.shape()
-        if target.kind == "cpu":
-            program = self._program(CpuProgram, target, shape.block_dim)
-            return program.launch(self._find(program.signatures, call.kernel), call.args, shape)
-        stream = cuda.stream_handle(call.stream)
+        return self._kernel(call.kernel, CpuProgram, target, shape.block_dim).launch(call.args, shape)
+
+    def _run_on_gpu(self, call: Call, target: Target) -> None:
+        module.check_kind(self._file, target)
+        shape, stream = call.shape(), cuda.stream_handle(call.stream)
         with cuda.context() as context:
             # A detector names the first GPU, which need not be this thread's.
             target = Target(context.gpu if target.driver else target)
             target.driver = context.gpu.driver
-            loaded = self._program(cuda.CudaProgram, target, shape.block_dim, context.id)
-            return loaded.launch(self._find(loaded.signatures, call.kernel), call.args, shape, stream)
+            kernel = self._kernel(call.kernel, cuda.CudaProgram, target, shape.block_dim, context.id)
+            kernel.launch(call.args, shape, stream)
 
-    def _program(self, kind: type[P], target: Target, block_dim: int | None, context: int = 0) -> P:
-        def accept(binary: Binary) -> P:
-            """Block sizes that one binary serves share one program, and so its global variables."""
-            identity = (binary.spec.key, binary.target, context)
-            found: P = self._programs.get(identity) or self._programs.setdefault(identity, kind(binary))
-            self.kernels = self.kernels.union(found.signatures)
-            return found
+    def _kernel(self, name: str, kind: type[Program], target: Target, block_dim: int | None, context: int = 0) -> Any:
+        kernels = self._served.get((target, block_dim, context))
+        if kernels is None:
+            accept = functools.partial(self._accept, kind, context)
+            kernels = module.load(self._file, target, block_dim, accept, general=True)
+            self._served[target, block_dim, context] = kernels
+        if name not in kernels:
+            names = [f"{self._file.name}:{each}" for each in kernels]
+            raise unknown_kernel(f"{self._file.name}:{name}", names, f"The module has {', '.join(kernels)}.")
+        return kernels[name]
 
-        if (asked := (target, block_dim, context)) not in self._programs:
-            self._programs[asked] = module.load(self._file, target, block_dim, accept, general=True)
-        program: P = self._programs[asked]
-        return program
-
-    def _find(self, signatures: dict[str, Signature], kernel: str) -> Signature:
-        if kernel not in signatures:
-            names = [f"{self._file.name}:{each}" for each in signatures]
-            raise unknown_kernel(f"{self._file.name}:{kernel}", names, f"The module has {', '.join(signatures)}.")
-        return signatures[kernel]
+    def _accept(self, kind: type[Program], context: int, binary: Binary) -> Mapping[str, object]:
+        """Block sizes that one binary serves share one program, and so its global variables."""
+        identity = (binary.spec.key, binary.target, context)
+        program = self._programs.get(identity) or self._programs.setdefault(identity, kind(binary))
+        self.kernels = self.kernels.union(program.kernels)
+        return program.kernels
 
     @functools.cached_property
     def _shipped_signatures(self) -> dict[str, Signature]:

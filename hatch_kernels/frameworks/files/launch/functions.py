@@ -1,6 +1,7 @@
 """Calling compiled MLIR functions on NumPy arrays."""
 
 import ctypes
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +13,7 @@ from hatch_kernels import memref
 from hatch_kernels.core.errors import SettingsError
 from hatch_kernels.core.variants import Binary
 from hatch_kernels.frameworks.files import signature
-from hatch_kernels.frameworks.files.launch import arguments, arrays, image
+from hatch_kernels.frameworks.files.launch import arguments, arrays, image, scalars
 from hatch_kernels.frameworks.files.signature import Layout, Parameter, Signature
 
 _CALLER = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
@@ -22,16 +23,24 @@ _GLOBAL = 0xDEADBEEF
 
 class FunctionProgram:
     def __init__(self, binary: Binary) -> None:
-        self.signatures = signature.of(binary)
-        self._code = image.Image(binary.data).first
+        code = image.Image(binary.data).first
+        self.kernels = {name: Function(code, each) for name, each in signature.of(binary).items()}
 
-    def call(self, function: Signature, values: Sequence[Any]) -> Any:
+
+class Function:
+    def __init__(self, code: image.Instance, function: Signature) -> None:
+        self._code, self._signature = code, function
+        self._converters = [functools.partial(_convert, each) for each in function.parameters]
+
+    def call(self, values: Sequence[Any]) -> Any:
         """Gives None, the one result, or a tuple of them."""
-        converted = arguments.convert_each(function, values, _convert)
-        fields = [(f"result{place}", _ctype(each)) for place, each in enumerate(function.results)]
-        results = type("Results", (ctypes.Structure,), {"_fields_": fields})()
+        function = self._signature
+        converted = arguments.convert_each(function, self._converters, values)
+        results = _results_type(function.results)()
         packed = [data for data, _ in converted]
-        if len(fields) > 1 or any(each.kind == "memref" or "complex" in str(each) for each in function.results):
+        if len(function.results) > 1 or any(
+            each.kind == "memref" or "complex" in str(each) for each in function.results
+        ):
             pointers = arguments.Packed([b"", *packed])  # MLIR returns any struct through a first parameter.
             ctypes.c_void_p.from_address(pointers.address).value = ctypes.addressof(results)
         else:
@@ -42,7 +51,7 @@ class FunctionProgram:
         try:
             taken = [
                 _take(each, kind.from_buffer(results, getattr(type(results), name).offset), allocations)
-                for each, (name, kind) in zip(function.results, fields, strict=True)
+                for each, (name, kind) in zip(function.results, results._fields_, strict=True)
             ]
         finally:
             borrowed = {owner.allocated for _, owner in converted if owner is not None}
@@ -54,7 +63,7 @@ class FunctionProgram:
 def _convert(parameter: Parameter, value: Any) -> tuple[bytes, Any]:
     """An argument's bytes, and the descriptor that they refer to."""
     if parameter.kind == "scalar":
-        return arguments.scalar(parameter, value), None
+        return scalars.encoder(parameter.dtype or "")(value), None
     array = arrays.as_numpy(value)
     arguments.check_elements(parameter, arrays.dtype_name(array.dtype), writable=array.flags.writeable)
     if any(stride % array.itemsize for stride in array.strides):
@@ -89,6 +98,12 @@ def _fit(descriptor: Any, array: NDArray[Any], layout: Layout) -> None:
 def _dtype(parameter: Parameter) -> np.dtype[Any]:
     name = parameter.dtype or ""
     return memref.dtype_named(f"int{name[1:]}" if name[1:].isdigit() else name)
+
+
+@functools.cache
+def _results_type(results: tuple[Parameter, ...]) -> Any:
+    fields = [(f"result{place}", _ctype(each)) for place, each in enumerate(results)]
+    return type("Results", (ctypes.Structure,), {"_fields_": fields})
 
 
 def _ctype(result: Parameter) -> Any:

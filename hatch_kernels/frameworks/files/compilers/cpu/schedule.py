@@ -5,7 +5,7 @@ import re
 from hatch_kernels.frameworks.files.compilers import llvm
 from hatch_kernels.frameworks.files.compilers.cpu import guards
 from hatch_kernels.frameworks.files.compilers.cpu.threads import Kernel
-from hatch_kernels.frameworks.files.launch.abi import MAX_THREADS, PRIVATE_SECTION, Launch
+from hatch_kernels.frameworks.files.launch.abi import LAUNCH_FIELDS, MAX_THREADS, PRIVATE_SECTION
 
 
 def launcher(kernel: Kernel, module: str, block_dim: int | None) -> str:
@@ -27,10 +27,10 @@ define i32 @hk.launch.{kernel.index}(ptr %arguments, ptr %launch) nounwind {{
   call void @llvm.memset.p0.i64(ptr @hk.state, i8 0, i64 {8 * MAX_THREADS if resume else 0}, i1 false)
   br label %claim
 claim:
-  %first = atomicrmw add ptr %launch, i64 %chunk monotonic
-  %past = add i64 %first, %chunk
-  %last = call i64 @llvm.umin.i64(i64 %past, i64 %blocks)
-  %any = icmp ult i64 %first, %blocks
+  %first = atomicrmw add ptr %claimed.at, i64 %hk.chunk monotonic
+  %past = add i64 %first, %hk.chunk
+  %last = call i64 @llvm.umin.i64(i64 %past, i64 %hk.blocks)
+  %any = icmp ult i64 %first, %hk.blocks
   br i1 %any, label %block, label %end
 block:
   %index = phi i64 [%first, %claim], [%following, %onward]
@@ -66,15 +66,12 @@ def _arguments(kernel: Kernel) -> str:
 
 
 def _shape(block_dim: int | None) -> str:
-    def field(name: str, kind: str, offset: int) -> str:
-        return f"%{name}.at = getelementptr i8, ptr %launch, i32 {offset}\n%{name} = load {kind}, ptr %{name}.at"
-
-    lines = [field("blocks", "i64", Launch.blocks.offset), field("chunk", "i64", Launch.chunk.offset)]
-    lines.append(field("hk.dynamic_smem_size", "i32", Launch.shared_memory.offset))
-    for index, axis in enumerate("xyz"):
-        lines.append(field(f"hk.nctaid.{axis}", "i32", Launch.grid.offset + 4 * index))
-        fixed = f"%hk.ntid.{axis} = add i32 {1 if index else block_dim}, 0"
-        lines.append(fixed if block_dim else field(f"hk.ntid.{axis}", "i32", Launch.block.offset + 4 * index))
+    fixed = {"ntid.x": block_dim, "ntid.y": 1, "ntid.z": 1} if block_dim else {}
+    lines, offset = [], 0
+    for name, bits in LAUNCH_FIELDS.items():
+        value = f"add i32 {fixed[name]}, 0" if name in fixed else f"load i{bits}, ptr %{name}.at"
+        lines += [f"%{name}.at = getelementptr i8, ptr %launch, i32 {offset}", f"%hk.{name} = {value}"]
+        offset += bits // 8
     return "\n".join([*lines, "%plane = mul i32 %hk.ntid.x, %hk.ntid.y", "%threads = mul i32 %plane, %hk.ntid.z"])
 
 
