@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from hatch_kernels.core.errors import CompileError
 from hatch_kernels.core.targets import Target
-from hatch_kernels.frameworks.files.compilers import inference, llvm, nvrtc, nvvm, specialise
+from hatch_kernels.frameworks.files.compilers import inference, llvm, nvptx, nvrtc, nvvm, specialise
 from hatch_kernels.frameworks.files.signature import Parameter, Signature
 
 _ENTRY = re.compile(r"\.entry\s+([^\s(]+)\s*(?:\(([^)]*)\))?")
@@ -19,6 +19,8 @@ def compile_sources(
     name, code = sources[0]
     if language == "cu":
         ptx = nvrtc.to_ptx(sources, block_dim, target)
+    elif text := nvptx.from_clang(code, language):
+        ptx = nvptx.to_ptx(text, block_dim, target)
     else:
         special = specialise.in_ir(code, block_dim) if block_dim and language == "ll" else code
         ptx = nvvm.to_ptx(special, name, language, target)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from hatch_kernels.core.errors import CompileError
-from hatch_kernels.core.targets import Target
 
 TRIPLE = "x86_64-unknown-linux-gnu"
 #: A local or global name, without its sigil.
@@ -58,11 +57,11 @@ def run(module: Any, *passes: str) -> None:
     manager.run(module, llvm.create_pass_builder(machine(), llvm.create_pipeline_tuning_options(0)))
 
 
-def optimise(module: Any, target: Target, *, vectorise: bool = True) -> None:
+def optimise(module: Any, target_machine: Any, *, vectorise: bool = True) -> None:
     llvm = binding()
     tuning = llvm.create_pipeline_tuning_options(3)
     tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = tuning.loop_interleaving = vectorise
-    builder = llvm.create_pass_builder(machine(target), tuning)
+    builder = llvm.create_pass_builder(target_machine, tuning)
     builder.getModulePassManager().run(module, builder)
 
 

@@ -38,7 +38,7 @@ def _libraries() -> tuple[Any, Any, bytes]:
 @functools.cache
 def describe() -> tuple[str, tuple[int, ...]]:
     """The libraries' versions, and the architectures that they know."""
-    nvvm, _, libdevice = _libraries()
+    nvvm = _libraries()[0]
     empty = _EMPTY_MODULE % nvvm.ir_version()[0]
     archs, build = [], b""
     for arch in _ARCHS_TO_PROBE:  # libNVVM has no call that lists them.
@@ -47,7 +47,11 @@ def describe() -> tuple[str, tuple[int, ...]]:
             archs.append(arch)
     release = re.search(rb"V(\d+\.\d+\.\d+)", build)
     name = "NVVM {}, nvJitLink {}.{}".format(release[1].decode() if release else "?", *toolkit())
-    return f"{name}, libdevice {digest(libdevice)[:8]}", tuple(archs)
+    return f"{name}, libdevice {digest(libdevice())[:8]}", tuple(archs)
+
+
+def libdevice() -> bytes:
+    return _libraries()[2]
 
 
 def toolkit() -> Version:
@@ -73,13 +77,13 @@ def _check_version(text: bytes) -> None:
 
 
 def _compile(code: bytes, name: str, target: Target, *, link_libdevice: bool = True) -> bytes:
-    nvvm, _, libdevice = _libraries()
+    nvvm = _libraries()[0]
     options = [f"-arch=compute_{target.arch}{target.suffix}"]
     with _program(nvvm) as program:
         nvvm.add_module_to_program(program, code, len(code), name)
         if link_libdevice:
             nvvm.verify_program(program, len(options), options)
-            nvvm.lazy_add_module_to_program(program, libdevice, len(libdevice), "libdevice")
+            nvvm.lazy_add_module_to_program(program, libdevice(), len(libdevice()), "libdevice")
         nvvm.compile_program(program, len(options), options)
         return fetch(nvvm.get_compiled_result_size, nvvm.get_compiled_result, program).rstrip(b"\0")
 

@@ -23,7 +23,7 @@ _FAILURES = {
     DEADLOCKED: "lanes of a warp wait for others that never come. Check the masks of its shuffles and votes",
 }
 #: Less work than this is not worth waking a thread for.
-_SECONDS_A_WORKER = 100e-6
+_SECONDS_A_WORKER = 40e-6
 _CHUNKS_A_WORKER = 16
 
 

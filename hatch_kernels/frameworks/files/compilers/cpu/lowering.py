@@ -42,7 +42,7 @@ def compile_ir(code: bytes, language: str, block_dim: int | None, target: Target
     _check(module)
 
     module = llvm.parse(llvm.DEFINITION.sub(threads.finish, str(module)))
-    llvm.optimise(module, target, vectorise=False)
+    llvm.optimise(module, llvm.machine(target), vectorise=False)
     text = str(module)
     module = llvm.parse(
         "\n".join([text, warps.GATHER, *(schedule.launcher(each, text, block_dim) for each in kernels)])

@@ -57,7 +57,7 @@ def undefined(module: Any) -> list[str]:
 
 
 def emit(module: Any, target: Target) -> bytes:
-    llvm.optimise(module, target)
+    llvm.optimise(module, llvm.machine(target))
     if re.search(r"\b(half|bfloat)\b|\.fp16", text := str(module)):
         module = llvm.parse(text + halves.LIBRARY)
     data: bytes = llvm.machine(target).emit_object(module)
