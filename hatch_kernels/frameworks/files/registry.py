@@ -1,6 +1,5 @@
 """Kernels by name: those that were registered, and those in the bundles of imported packages."""
 
-import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -19,6 +18,8 @@ Extents = int | Sequence[int] | None
 
 _registered: dict[str, Callable[..., Any]] = {}
 _launchers: dict[str, "Launcher"] = {}
+#: Registered names that look like those of a file's kernels, and are not.
+_fileless: set[str] = set()
 
 
 def register_kernel(name: str, fn: F, override: bool = False) -> F:
@@ -58,15 +59,19 @@ def run_kernel(
 ) -> Any:
     """Run ``package.module:kernel``, or a registered kernel. Gives what an MLIR or a registered function returns."""
     dispatch = _dispatch()
-    if not isinstance(name, str) or not (":" in name or name in _registered):
+    if not isinstance(name, str) or not (name.partition(":")[2] or name in _registered):
         raise dispatch.unknown_kernel(name, list_kernels(), "Names look like 'mypkg.saxpy:saxpy'.")
     if not isinstance(args, (tuple, list)):
         raise SettingsError(f"The arguments of {name} must be a tuple or a list, not {type(args).__name__}.")
     module, _, kernel = name.partition(":")
     call = dispatch.Call(kernel, tuple(args), grid, block, target, shared_memory, stream, _registered.get(name))
-    if kernel and module not in _launchers:
-        with contextlib.suppress(*([SettingsError] if call.stand_in else [])):
+    if kernel and module not in _launchers and not (call.stand_in and name in _fileless):
+        try:
             _launchers.setdefault(module, dispatch.Launcher(module))
+        except SettingsError:
+            if not call.stand_in:
+                raise
+            _fileless.add(name)
     return _launchers[module].run(call) if kernel and module in _launchers else call.run_stand_in(None)
 
 

@@ -81,7 +81,7 @@ def _converter(parameter: Parameter, of_array: Converter[T]) -> Converter[bytes 
         return scalars.encoder(parameter.dtype or "")
 
     def of_pointer(value: Any) -> bytes | T:
-        return pointer(0) if value is None else of_array(value)
+        return bytes(value) if isinstance(value, ctypes.c_void_p) else of_array(value)
 
     def of_bytes(value: Any) -> bytes | T:
         if (data := _raw(value)) is None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,15 @@ from hatch_kernels.frameworks.files.launch.shape import Shape
 from hatch_kernels.frameworks.files.signature import Signature
 
 _ALIGNMENT = 256
+
+
+@functools.cache
+def has_bindings() -> bool:
+    try:
+        importlib.import_module("cuda.bindings.driver")
+    except ImportError:
+        return False
+    return True
 
 
 @functools.cache
@@ -57,7 +67,7 @@ def context() -> Iterator[Context]:
     """The thread's context, as other libraries set it, or else for this while the first GPU's primary one."""
     with contextlib.ExitStack() as stack:
         if not int(current := _call("cuCtxGetCurrent")):
-            _call("cuCtxPushCurrent", current := _primary_context(driver()))
+            _call("cuCtxPushCurrent", current := _primary_context())
             stack.callback(driver().cuCtxPopCurrent)
         device, attributes = _call("cuCtxGetDevice"), driver().CUdevice_attribute
         major = _call("cuDeviceGetAttribute", attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device)
@@ -68,7 +78,7 @@ def context() -> Iterator[Context]:
 
 
 @functools.cache
-def _primary_context(_driver: object) -> Any:
+def _primary_context() -> Any:
     return _call("cuDevicePrimaryCtxRetain", _call("cuDeviceGet", 0))
 
 

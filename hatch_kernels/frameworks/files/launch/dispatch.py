@@ -18,6 +18,7 @@ from hatch_kernels.frameworks.files.launch.functions import FunctionProgram
 from hatch_kernels.frameworks.files.launch.shape import Shape, shape_of
 from hatch_kernels.frameworks.files.signature import Signature
 from hatch_kernels.runtime.loader import shared_loader
+from hatch_kernels.runtime.notices import warn_once
 
 Program = CpuProgram | FunctionProgram | cuda.CudaProgram
 
@@ -66,14 +67,22 @@ class Launcher:
 
     def run(self, call: Call) -> Any:
         target = module.resolve_target(self._file, call.target)
-        if target.kind == "cuda":
+        if target.kind == "cuda" and not self._falls_back(call):
             return self._run_on_gpu(call, target)
+        target = target if target.kind == "cpu" else Target("cpu")
         if call.stand_in:
             return call.run_stand_in(self._shipped_signatures.get(call.kernel))
         if self._file.language == "mlir":
             return self._kernel(call.kernel, FunctionProgram, target, None).call(call.args)
         shape = call.shape()
         return self._kernel(call.kernel, CpuProgram, target, shape.block_dim).launch(call.args, shape)
+
+    def _falls_back(self, call: Call) -> bool:
+        """A program that did not ask for a GPU must not fail because the machine has one."""
+        if call.target != "auto" or not (call.stand_in or "cpu" in self._file.kinds) or cuda.has_bindings():
+            return False
+        warn_once("cuda-bindings", "Kernel files run on the CPU. To run them on this GPU, install cuda-bindings.")
+        return True
 
     def _run_on_gpu(self, call: Call, target: Target) -> None:
         module.check_kind(self._file, target)

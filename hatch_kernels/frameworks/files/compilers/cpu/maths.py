@@ -24,6 +24,7 @@ _TURNS = (
     "%k = call i32 @llvm.fptosi.sat(double %n); %odd = trunc i32 %k to i1; "
     "%z = fsub double 0.0, %s; %y = select i1 %odd, double %z, double %s"
 )
+_HALVES = "%x = call T @c.hypot~(T %a, T %b); %y = call T @c.hypot~(T %c, T %d)"
 _FLOATS = {
     "add": "fadd T %a, %b",
     "sub": "fsub T %a, %b",
@@ -35,6 +36,9 @@ _FLOATS = {
     "rcbrt": "%x = call T @c.cbrt~(T %a); fdiv T 1.0, %x",
     "rhypot": "%x = call T @c.hypot~(T %a, T %b); fdiv T 1.0, %x",
     "norm3d": "%x = call T @c.hypot~(T %a, T %b); call T @c.hypot~(T %x, T %c)",
+    "rnorm3d": "%x = call T @c.hypot~(T %a, T %b); %y = call T @c.hypot~(T %x, T %c); fdiv T 1.0, %y",
+    "norm4d": f"{_HALVES}; call T @c.hypot~(T %x, T %y)",
+    "rnorm4d": f"{_HALVES}; %z = call T @c.hypot~(T %x, T %y); fdiv T 1.0, %z",
     "saturate": "%x = call T @llvm.maxnum(T %a, T 0.0); call T @llvm.minnum(T %x, T 1.0)",
     "sinpi": _IN_DOUBLE.format(_TURNS.format("%g = bitcast double %f to double")),
     "cospi": _IN_DOUBLE.format(_TURNS.format("%h = call double @llvm.fabs(double %f); %g = fsub double 0.5, %h")),
@@ -49,6 +53,10 @@ _FLOATS = {
 _SYNONYMS = {"finite": "isfinite", "ex2": "exp2", "lg2": "log2"}
 
 _HIGH = "%x = {0} T %a to i128; %y = {0} T %b to i128; %p = mul i128 %x, %y; %h = lshr i128 %p, {1}; trunc i128 %h to T"
+_MEAN = "%x = {0} T %a to i64; %y = {0} T %b to i64; %s = add i64 %x, %y; %t = add i64 %s, {1}; %h = lshr i64 %t, 1; "
+_MEAN += "trunc i64 %h to T"
+_DISTANCE = "%x = call T @llvm.{0}max(T %a, T %b); %y = call T @llvm.{0}min(T %a, T %b); %z = sub T %x, %y; add T %z, %c"
+_JOINED = "%x = zext T %{} to i64; %y = zext T %{} to i64; %h = shl i64 %x, 32; %w = or i64 %h, %y"
 _TO_INT = "%w = WIDEN T %x to i64; trunc i64 %w to i32"
 _OTHERS = {
     r"(ll)?abs": "call T @llvm.abs(T %a, i1 false)",
@@ -67,6 +75,15 @@ _OTHERS = {
     r"umul64hi|mulhi\.ull": _HIGH.format("zext", 64),
     r"mul24(\.i)?": "%p = shl T %a, 8; %x = ashr T %p, 8; %q = shl T %b, 8; %y = ashr T %q, 8; mul T %x, %y",
     r"umul24|mul24\.ui": "%x = and T %a, u0xFFFFFF; %y = and T %b, u0xFFFFFF; mul T %x, %y",
+    r"hadd": _MEAN.format("sext", 0),
+    r"rhadd": _MEAN.format("sext", 1),
+    r"uhadd": _MEAN.format("zext", 0),
+    r"urhadd": _MEAN.format("zext", 1),
+    r"sad(\.i)?": _DISTANCE.format("s"),
+    r"usad|sad\.ui": _DISTANCE.format("u"),
+    r"nanf?": "fadd R 0x7FF8000000000000, 0.0",
+    r"hiloint2double": _JOINED.format("a", "b") + "; bitcast i64 %w to R",
+    r"lohi\.i2d": _JOINED.format("b", "a") + "; bitcast i64 %w to R",
     r"\w+_as_\w+": "bitcast T %a to R",
     r"(int|ll)2(float|double)_rn": "sitofp T %a to R",
     r"u(int|ll)2(float|double)_rn": "uitofp T %a to R",

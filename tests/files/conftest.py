@@ -1,0 +1,36 @@
+import itertools
+import sys
+
+import pytest
+
+from tests.gpu import wheels
+
+_numbers = itertools.count()
+
+
+@pytest.fixture(scope="session")
+def kernel_file(tmp_path_factory):
+    """Writes a kernel file where this process finds it, and gives its name. The JIT compiles it at first use."""
+    folder = tmp_path_factory.mktemp("kernels")
+
+    def write(suffix, content):
+        name = f"kernels{next(_numbers)}"
+        (folder / f"{name}.{suffix}").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return name
+
+    sys.path.append(str(folder))
+    yield write
+    sys.path.remove(str(folder))
+
+
+@pytest.fixture(scope="session")
+def dist(tmp_path_factory):
+    """What tests/gpu takes along, for fewer targets."""
+    folder = tmp_path_factory.mktemp("dist")
+    wheels.build(folder, "cpu,x86-64-v3,sm_90,compute_75")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def classics_wheel(dist):
+    return next(dist.glob("classics-*.whl"))

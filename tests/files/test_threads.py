@@ -1,0 +1,291 @@
+"""The CPU backend's grids, shared memory, barriers, atomics and warps."""
+
+import math
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import hatch_kernels as hk
+from hatch_kernels.frameworks.files.launch import pool
+from tests.files import ir
+from tests.support import result
+
+SHARED = "[0 x i32], [0 x i32] addrspace(3)* @dynamic"
+PREAMBLE = "@dynamic = external addrspace(3) global [0 x i32]\n@launches = internal addrspace(1) global i32 40"
+LINEAR = """%{0}.1 = mul i32 %{1}.z, %n{1}.y
+%{0}.2 = add i32 %{0}.1, %{1}.y
+%{0}.3 = mul i32 %{0}.2, %n{1}.x
+%{0} = add i32 %{0}.3, %{1}.x
+"""
+PLACE = f"""{LINEAR.format("thread", "tid")}{LINEAR.format("block", "ctaid")}
+%area = mul i32 %ntid.x, %ntid.y
+%size = mul i32 %area, %ntid.z
+%start = mul i32 %block, %size
+%place = add i32 %start, %thread
+"""
+ATOMICS = {"add": np.add, "max": np.maximum, "min": np.minimum, "and": np.bitwise_and, "xor": np.bitwise_xor}
+SHUFFLES, VOTES = ("idx", "up", "down", "bfly"), ("all", "any", "uni", "ballot")
+#: Each has a kernel that marks the threads that pass it, and takes i from an offset and the thread's place.
+GUARDS = {"slt": np.less, "ult": np.less, "sge": np.greater_equal, "ugt": np.greater, "ne": np.not_equal}
+
+
+def mapping(name, body, parameters=""):
+    """A kernel in which ``body`` turns each thread's %x into its %y."""
+    return {f"{name}(i32* %values{parameters})": f"{ir.load('x', 'i32', 'values')}{body}\n{ir.store('y', 'i32', 'values')}"}
+
+
+KERNELS = {
+    "places(i32* %out)": f"{PLACE}%lane = call i32 @llvm.nvvm.read.ptx.sreg.laneid()\n"
+    f"%high = shl i32 %place, 5\n%both = or i32 %high, %lane\n{ir.store('both', 'i32', 'out', '%place')}",
+    "reverse(i32* %values)": f"""{PLACE}{ir.load("x", "i32", "values", "%place")}
+        %top = call i32 @llvm.nvvm.read.ptx.sreg.dynamic_smem_size()
+        %end = lshr i32 %top, 2
+        %base = sub i32 %end, %size
+        %own = add i32 %base, %thread
+        %mine = getelementptr {SHARED}, i32 0, i32 %own
+        store i32 %x, i32 addrspace(3)* %mine
+        call void @llvm.nvvm.barrier0()
+        %back = xor i32 %thread, -1
+        %other = add i32 %end, %back
+        %theirs = getelementptr {SHARED}, i32 0, i32 %other
+        %y = load i32, i32 addrspace(3)* %theirs
+        {ir.store("y", "i32", "values", "%place")}""",
+    "add_floats(float* %total)": "call float @llvm.nvvm.atomic.load.add.f32.p0f32(float* %total, float 1.0)",
+    "wrap(i32* %total)": "call i32 @llvm.nvvm.atomic.load.inc.32.p0i32(i32* %total, i32 999)",
+    "swap(i32* %total)": """br label %try
+        try:
+        %seen = phi i32 [0, %entry], [%found, %try]
+        %next = add i32 %seen, 3
+        %pair = cmpxchg i32* %total, i32 %seen, i32 %next seq_cst seq_cst
+        %found = extractvalue {i32, i1} %pair, 0
+        %won = extractvalue {i32, i1} %pair, 1
+        br i1 %won, label %done, label %try
+        done:""",
+    "remember(i32* %out)": "%y = atomicrmw add i32 addrspace(1)* @launches, i32 1 monotonic\nstore i32 %y, i32* %out",
+    "odd_lanes(i32* %values)": f"""%odd = trunc i32 %i to i1
+        br i1 %odd, label %meet, label %done
+        meet:
+        %mask = call i32 @llvm.nvvm.activemask()
+        %y = call i32 @llvm.nvvm.shfl.sync.bfly.i32(i32 %mask, i32 %i, i32 2, i32 31)
+        {ir.store("y", "i32", "values")}br label %done
+        done:
+        call void @llvm.nvvm.barrier0()""",
+    "stuck()": """%odd = trunc i32 %i to i1
+        br i1 %odd, label %meet, label %done
+        meet:
+        call void @llvm.nvvm.bar.warp.sync(i32 -1)
+        br label %done
+        done:
+        call void @llvm.nvvm.barrier0()""",
+    "trap(i32 %n)": """%bad = icmp eq i32 %i, %n
+        br i1 %bad, label %stop, label %done
+        stop:
+        call void @llvm.trap()
+        unreachable
+        done:""",
+    "handshake(i32* %flags)": f"""%one = add i32 1, 0
+        {ir.store("one", "i32", "flags")}fence seq_cst
+        %answer = getelementptr i32, i32* %flags, i32 %nctaid.x
+        br label %wait
+        wait:
+        %seen = load volatile i32, i32* %answer
+        %go = icmp ne i32 %seen, 0
+        br i1 %go, label %done, label %wait
+        done:""",
+    **mapping("match", "%y = call i32 @llvm.nvvm.match.any.sync.i32(i32 -1, i32 %x)"),
+    **mapping(
+        "leave_early",
+        "%stays = icmp ne i32 %x, 0\nbr i1 %stays, label %wait, label %leave\nleave:\nret void\nwait:\n"
+        "%y = call i32 @llvm.nvvm.barrier0.popc(i32 1)",
+    ),
+}
+for each in ATOMICS:
+    KERNELS[f"atomic_{each}(i32* %values, i32* %total)"] = (
+        f"{ir.load('x', 'i32', 'values')}atomicrmw {each} i32* %total, i32 %x monotonic"
+    )
+for each in SHUFFLES:
+    shuffle = f"%y = call i32 @llvm.nvvm.shfl.sync.{each}.i32(i32 -1, i32 %x, i32 %operand, i32 %bounds)"
+    KERNELS |= mapping(each, shuffle, ", i32 %operand, i32 %bounds")
+for each in VOTES:
+    kind, widen = ("i32", "bitcast") if each == "ballot" else ("i1", "zext")
+    vote = f"%v = call {kind} @llvm.nvvm.vote.{each}.sync(i32 -1, i1 %p)"
+    KERNELS |= mapping(each, f"%p = icmp ne i32 %x, 0\n{vote}\n%y = {widen} {kind} %v to i32")
+for each in ("popc", "and", "or"):
+    KERNELS |= mapping(f"barrier_{each}", f"%y = call i32 @llvm.nvvm.barrier0.{each}(i32 %x)")
+for each in GUARDS:
+    KERNELS[f"guard_{each}(i32* %out, i32 %offset, i32 %n)"] = f"""%moved = add i32 %i, %offset
+        %passes = icmp {each} i32 %moved, %n
+        br i1 %passes, label %mark, label %done
+        mark:
+        %one = add i32 1, 0
+        {ir.store("one", "i32", "out")}br label %done
+        done:"""
+
+
+@pytest.fixture(scope="module")
+def run(kernel_file):
+    """Each launch of some size is spread over three threads, whatever this machine has."""
+    module = kernel_file("ll", ir.module(KERNELS, PREAMBLE))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pool, "cores", lambda: 3)
+        yield lambda name, args, grid, block, **more: hk.run_kernel(f"{module}:{name}", args, grid, block, "cpu", **more)
+
+
+def mapped(run, name, values, block, *args):
+    got = np.array(values, np.int32)
+    run(name, (got, *args), got.size // block, block)
+    return got
+
+
+@pytest.mark.parametrize(("grid", "block"), [((3, 4, 5), (7, 3, 2)), ((1, 9), (1, 1, 64)), ((2,), (1024,)), ((1,), (1,))])
+def test_each_thread_of_a_grid_runs_once_in_its_place(run, grid, block):
+    threads, count = math.prod(block), math.prod(grid + block)
+    out = np.full(count + 1, -1, np.int32)
+    run("places", (out,), grid, block)
+    assert list(out) == [place * 32 + place % threads % 32 for place in range(count)] + [-1]
+
+
+def test_an_empty_grid_runs_nothing(run):
+    out = np.full(4, -1, np.int32)
+    run("places", (out,), 0, 4)
+    assert (out == -1).all()
+
+
+@pytest.mark.parametrize("size", [4 * 60, 227 * 1024])
+def test_each_block_has_its_own_dynamic_shared_memory(run, size):
+    def reverse(start):
+        values = np.arange(start, start + 6000 * 60, dtype=np.int32).reshape(6000, 60)
+        expected = values[:, ::-1].copy()
+        run("reverse", (values,), (10, 20, 30), (5, 4, 3), shared_memory=size)
+        return (values == expected).all()
+
+    with ThreadPoolExecutor(3) as callers:
+        assert all(callers.map(reverse, range(6)))
+
+
+@pytest.mark.parametrize("name", ATOMICS)
+def test_integer_atomics(run, name):
+    values, total = np.random.default_rng(1).integers(-999, 999, 256_000, np.int32) | 0x41, np.array(77, np.int32)
+    run(f"atomic_{name}", (values, total), 1000, 256)
+    assert total == ATOMICS[name].reduce(values, initial=77)
+
+
+@pytest.mark.parametrize(("name", "dtype", "expected"), [("add_floats", "f", 256_256), ("wrap", "i", 256), ("swap", "i", 768_768)])
+def test_other_atomics(run, name, dtype, expected):
+    total = np.zeros((), dtype)
+    run(name, (total,), 1001, 256)
+    assert total == expected
+
+
+def test_a_global_variable_outlives_launches_of_any_shape(run):
+    out = np.zeros(1, np.int32)
+    run("remember", (out,), 500, 8)
+    run("remember", (out,), 1, 1)
+    assert out == 40 + 4000
+
+
+@pytest.mark.parametrize("name", SHUFFLES)
+@pytest.mark.parametrize("width", [32, 8])
+@pytest.mark.parametrize("operand", [0, 1, 5])
+def test_shuffles(run, name, width, operand):
+    def source(lane):
+        found = {"idx": operand, "up": lane - operand, "down": lane + operand, "bfly": lane ^ operand}[name]
+        return found if 0 <= found < width else lane
+
+    values = np.arange(100, 228).reshape(-1, width)
+    bounds = (32 - width) << 8 | (0 if name == "up" else 31)
+    got = mapped(run, name, values, 64, operand, bounds)
+    np.testing.assert_array_equal(got, values[:, [source(lane) for lane in range(width)]])
+
+
+@pytest.mark.parametrize("name", VOTES)
+def test_votes_in_whole_and_partial_warps(run, name):
+    warps = [[1] * 32, [0] * 32, [0, 1, 1, 0] * 8, [1] * 5]
+    answers = {"all": all, "any": any, "uni": lambda warp: len(set(warp)) == 1}
+    answer = answers.get(name, lambda warp: sum(bit << lane for lane, bit in enumerate(warp)))
+    got = mapped(run, name, np.concatenate(warps), 101).view(np.uint32)
+    assert list(got) == [answer(warp) for warp in warps for _ in warp]
+
+
+def test_match(run):
+    assert list(mapped(run, "match", [7, 8, 7, 9, 8], 5)) == [0b00101, 0b10010, 0b00101, 0b01000, 0b10010]
+
+
+def test_lanes_meet_in_a_divergent_branch(run):
+    assert list(mapped(run, "odd_lanes", [0] * 64, 64)) == [(lane ^ 2) * (lane % 2) for lane in range(64)]
+
+
+@pytest.mark.parametrize(("name", "answer"), [("popc", np.count_nonzero), ("and", all), ("or", any)])
+def test_barriers_that_count(run, name, answer):
+    blocks = [[2] * 70, [0] * 70, [0, 3] * 35]
+    assert mapped(run, f"barrier_{name}", blocks, 70).tolist() == [[answer(block)] * 70 for block in blocks]
+
+
+def test_a_barrier_does_not_wait_for_threads_that_have_ended(run):
+    assert list(mapped(run, "leave_early", [1, 0, 0, 1, 1, 0], 6)) == [3, 0, 0, 3, 3, 0]
+
+
+def test_a_deadlock_or_a_trap_is_an_error_and_the_next_launch_works(run):
+    with pytest.raises(hk.KernelError, match="stuck stopped: lanes of a warp wait"):
+        run("stuck", (), 4, 64)
+    with pytest.raises(hk.KernelError, match="trap stopped: a thread trapped"):
+        run("trap", (700,), 40, 64)
+    run("trap", (-1,), 40, 64)
+
+
+NEAR_A_WRAP = st.builds(lambda edge, step: (edge + step) % 2**32, st.sampled_from([0, 2**31]), st.integers(-130, 130))
+
+
+@pytest.mark.parametrize("name", GUARDS)
+@given(offset=NEAR_A_WRAP, n=NEAR_A_WRAP)
+def test_a_bounds_check_holds_for_every_thread_even_where_its_index_wraps(run, name, offset, n):
+    kind = np.int32 if name[0] == "s" else np.uint32
+    expected = GUARDS[name]((np.arange(120) + offset).astype(kind), np.array(n).astype(kind))
+    np.testing.assert_array_equal(mapped(run, f"guard_{name}", [0] * 120, 40, offset, n), expected)
+
+
+def test_blocks_run_side_by_side_and_outside_the_gil(run):
+    """Two blocks each raise a flag, then spin until Python has seen both."""
+    flags, seen = np.zeros(3, np.int32), []
+
+    def answer():
+        for _ in range(3000):
+            if flags[:2].all() or threading.Event().wait(0.01):
+                break
+        seen.extend(flags[:2])
+        flags[2] = 1
+
+    thread = threading.Thread(target=answer)
+    thread.start()
+    run("handshake", (flags,), 2, 1)
+    thread.join()
+    assert seen == [1, 1]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+def test_launches_work_after_a_fork_and_at_exit(box):
+    box.write("site/counter.ll", ir.module({"count(i32* %n)": "atomicrmw add i32* %n, i32 1 monotonic"}))
+    script = """
+import atexit, os, numpy, hatch_kernels as hk
+n = numpy.zeros((), "i")
+count = lambda: hk.run_kernel("counter:count", (n,), 4000, 250, "cpu")
+count()
+if not os.fork():
+    count()
+    os._exit(n // 1_000_000)
+child = os.waitstatus_to_exitcode(os.wait()[1])
+atexit.register(lambda: print("RESULT", child, count(), n))"""
+    assert result(box.python("-c", script)) == "2 None 2000000"
+
+
+def test_what_the_cpu_lacks_is_named_when_the_wheel_is_built(box):
+    body = 'call void @llvm.nvvm.cp.async.wait.all()\ncall float @__nv_erfinvf(float 0.5)\ncall void asm "brkpt;", ""()'
+    wheel = box.wheel({"pkg/__init__.py": "", "pkg/exotic.ll": ir.module({"exotic()": body})})
+    _, log = box.embed(wheel, "--targets", "cpu", status=1)
+    assert 'does not have __nv_erfinvf, inline PTX "brkpt;", llvm.nvvm.cp.async.wait.all' in log
+    assert "pkg.exotic" in log and "Traceback" not in log
