@@ -40,7 +40,9 @@ template <class T> struct hk_type {{ static constexpr unsigned code = 0; }};
 template <class T> struct hk_type<const T> {{ static constexpr unsigned code = hk_type<T>::code | {_CONST}; }};
 template <class T> struct hk_type<volatile T> : hk_type<T> {{}};
 template <class T> struct hk_type<const volatile T> : hk_type<const T> {{}};
-template <class T> struct hk_value {{ static constexpr unsigned code = hk_type<T>::code | sizeof(T) << {_SIZE_SHIFT}; }};
+template <class T> struct hk_value {{
+    static constexpr unsigned code = hk_type<T>::code | sizeof(T) << {_SIZE_SHIFT};
+}};
 template <class T> struct hk_value<T*> {{ static constexpr unsigned code = hk_type<T>::code | {_POINTER}; }};
 template <class T> struct hk_value<T* __restrict__> : hk_value<T*> {{}};
 template <unsigned... Codes> __global__ void hk_codes() {{}}
@@ -59,7 +61,9 @@ def _library() -> tuple[Any, list[str]]:
         from cuda.bindings import nvrtc
 
         nvrtc.nvrtcVersion()
-        return nvrtc, [folder for name in ("cudart", "cccl") if (folder := pathfinder.find_nvidia_header_directory(name))]
+        return nvrtc, [
+            folder for name in ("cudart", "cccl") if (folder := pathfinder.find_nvidia_header_directory(name))
+        ]
     except (ImportError, RuntimeError, OSError) as error:
         reason = str(error).partition("\n")[0]
         raise CompileError(f"NVRTC cannot be loaded ({reason}). Install hatch-kernels with its [cuda] extra.") from None

@@ -2,9 +2,12 @@
 
 import contextlib
 import functools
+import importlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from hatch_kernels.core.errors import KernelError, RefusedError, SettingsError
 from hatch_kernels.core.targets import Target
@@ -19,6 +22,15 @@ _ALIGNMENT = 256
 
 
 @functools.cache
+def has_bindings() -> bool:
+    try:
+        importlib.import_module("cuda.bindings.driver")
+    except ImportError:
+        return False
+    return True
+
+
+@functools.cache
 def driver() -> Any:
     try:
         from cuda.bindings import driver
@@ -28,7 +40,9 @@ def driver() -> Any:
         raise KernelError("Launching on a GPU needs the package cuda-bindings. Install it.") from None
     except (RuntimeError, OSError) as error:
         reason = str(error).partition("\n")[0]
-        raise KernelError(f"CUDA's driver cannot be loaded ({reason}). Use target='cpu' where there is no GPU.") from None
+        raise KernelError(
+            f"CUDA's driver cannot be loaded ({reason}). Use target='cpu' where there is no GPU."
+        ) from None
     if status:
         raise KernelError(f"CUDA's driver does not start: {status.name}.")
     return driver
@@ -53,7 +67,7 @@ def context() -> Iterator[Context]:
     """The thread's context, as other libraries set it, or else for this while the first GPU's primary one."""
     with contextlib.ExitStack() as stack:
         if not int(current := _call("cuCtxGetCurrent")):
-            _call("cuCtxPushCurrent", current := _primary_context(driver()))
+            _call("cuCtxPushCurrent", current := _primary_context())
             stack.callback(driver().cuCtxPopCurrent)
         device, attributes = _call("cuCtxGetDevice"), driver().CUdevice_attribute
         major = _call("cuDeviceGetAttribute", attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device)
@@ -64,7 +78,7 @@ def context() -> Iterator[Context]:
 
 
 @functools.cache
-def _primary_context(_driver: object) -> Any:
+def _primary_context() -> Any:
     return _call("cuDevicePrimaryCtxRetain", _call("cuDeviceGet", 0))
 
 
@@ -74,7 +88,8 @@ def stream_handle(stream: Any) -> int:
         found = stream.__cuda_stream__
         return int((found() if callable(found) else found)[1])
     handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
-    if handle is not None and (isinstance(handle, float) or not hasattr(handle, "__int__") or int(handle) < 0):
+    is_number = hasattr(handle, "__int__") and not isinstance(handle, float | np.ndarray)
+    if handle is not None and not (is_number and 0 <= int(handle) < 1 << 64):
         raise SettingsError(f"stream must be a CUDA stream or its handle, not {stream!r}.")
     return 0 if handle is None else int(handle)
 
@@ -83,35 +98,41 @@ class CudaProgram:
     """A binary in the current context."""
 
     def __init__(self, binary: Binary) -> None:
-        self.signatures = signature.of(binary)
+        signatures = signature.of(binary)
         try:
             module = _call("cuModuleLoadData", binary.data + b"\0")
-            self._functions = {
-                name: _call("cuModuleGetFunction", module, each.symbol.encode()) for name, each in self.signatures.items()
-            }
+            self.kernels = {name: CudaKernel(module, each) for name, each in signatures.items()}
         except KernelError as error:
             raise RefusedError(str(error)) from None
-        self._shared_memory = dict.fromkeys(self._functions, 0)
 
-    def launch(self, kernel: Signature, values: Sequence[Any], shape: Shape, stream: int) -> None:
+
+class CudaKernel:
+    def __init__(self, module: object, kernel: Signature) -> None:
+        self._signature, self._function = kernel, _call("cuModuleGetFunction", module, kernel.symbol.encode())
+        self._shared_memory = 0
+
+    def launch(self, values: Sequence[Any], shape: Shape, stream: int) -> None:
         """With device arrays alone this only queues the kernel. With any on the host, it waits for the results."""
-        converted = arguments.for_kernel(kernel, values, stream)
+        converted = arguments.convert_each(self._signature, arguments.for_gpu(self._signature, stream), values)
         if not shape.blocks:
             return
-        function = self._functions[kernel.name]
-        if shape.shared_memory > self._shared_memory[kernel.name]:  # Past 48 KiB in all, a kernel must ask.
+        if shape.shared_memory > self._shared_memory:  # Past 48 KiB in all, a kernel must ask.
             limit = driver().CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-            _call("cuFuncSetAttribute", function, limit, shape.shared_memory)
-            self._shared_memory[kernel.name] = shape.shared_memory
-        found = [(each, formal) for each, formal in zip(converted, kernel.parameters, strict=True) if isinstance(each, Array)]
+            _call("cuFuncSetAttribute", self._function, limit, shape.shared_memory)
+            self._shared_memory = shape.shared_memory
+        pairs = zip(converted, self._signature.parameters, strict=True)
+        found = [(each, formal) for each, formal in pairs if isinstance(each, Array)]
         for producer in {array.stream for array, _ in found} - {None, stream or DEFAULT_STREAM}:
             _call("cuStreamSynchronize", producer)
 
         on_host = [(array, formal) for array, formal in found if not array.on_device and array.size]
         with contextlib.ExitStack() as stack:
             moved = _copy_in([array for array, _ in on_host], stream, stack)
-            packed = arguments.Packed([each if isinstance(each, bytes) else _pointer(each, moved) for each in converted])
-            _call("cuLaunchKernel", function, *shape.grid, *shape.block, shape.shared_memory, stream, packed.address, 0)
+            packed = arguments.Packed(
+                [each if isinstance(each, bytes) else _pointer(each, moved) for each in converted]
+            )
+            extents = (*shape.grid, *shape.block, shape.shared_memory)
+            _call("cuLaunchKernel", self._function, *extents, stream, packed.address, 0)
             for array, formal in on_host:
                 if formal.written:
                     _call("cuMemcpyDtoHAsync", array.address, moved[array.address], array.size, stream)

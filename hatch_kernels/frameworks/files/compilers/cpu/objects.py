@@ -44,7 +44,9 @@ def with_definitions(text: str, library: Library) -> str:
         return "\n  ".join([f"define internal {result} @{name}({parameters}) {{", *steps]) + "\n}"
 
     text = _DECLARATION.sub(define, text)
-    return "\n".join([text, *(line for name, line in imports.items() if not re.search(rf"^de.* @{name}\(", text, re.M))])
+    return "\n".join(
+        [text, *(line for name, line in imports.items() if not re.search(rf"^de.* @{name}\(", text, re.M))]
+    )
 
 
 def undefined(module: Any) -> list[str]:
@@ -55,7 +57,7 @@ def undefined(module: Any) -> list[str]:
 
 
 def emit(module: Any, target: Target) -> bytes:
-    llvm.optimise(module, target)
+    llvm.optimise(module, llvm.machine(target))
     if re.search(r"\b(half|bfloat)\b|\.fp16", text := str(module)):
         module = llvm.parse(text + halves.LIBRARY)
     data: bytes = llvm.machine(target).emit_object(module)
