@@ -1,7 +1,9 @@
 """Standing in for a framework's functions."""
 
 import functools
-from collections.abc import Callable
+import operator
+import sys
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 Wrapper = Callable[..., Any]
@@ -16,3 +18,14 @@ def wrap(owner: Any, name: str, wrapper: Wrapper) -> None:
         return wrapper(original, *args, **kwargs)
 
     setattr(owner, name, replacement)
+
+
+def missing_seam(package: str, seams: Mapping[str, Iterable[str]]) -> str | None:
+    """The first of these attributes, listed by module, that an imported package lacks."""
+    for module, names in seams.items():
+        for name in names:
+            try:
+                operator.attrgetter(name)(sys.modules.get(f"{package}.{module}"))
+            except AttributeError:
+                return f"{module}.{name}"
+    return None

@@ -1,10 +1,10 @@
 """Whether the installed TileLang is one whose internals this adapter knows."""
 
 import importlib
-import operator
 import sys
 
 from hatch_kernels.core.errors import CompileError
+from hatch_kernels.frameworks.patching import missing_seam
 
 SCHEME = "tilelang-1"
 #: TileLang moves its internals in every release, and the key is exact only for a compiler that it was read against.
@@ -14,11 +14,15 @@ _SEAMS = {
     "backend.module": ("create_backend_context",),
     "backend.target": ("_TARGET_DETECTORS", "auto_detect_target", "register_target_normalizer"),
     "cache": ("cached",),
-    "cache.kernel_cache": ("KernelCache.cached", "KernelCache.clear_cache", "KernelCache._memory_cache"),
+    "cache.kernel_cache": ("KernelCache.cached", "KernelCache.lookup", "KernelCache.clear_cache"),
     "contrib.cc": ("get_cplus_compiler",),
     "cuda.target": ("_detect_torch_cuda_arch",),
     "engine.lower": ("extrac_params", "lower_with_context"),
-    "jit": ("cached", "_merge_func_compile_args", "JITKernel.from_database", "JITImpl._get_frontend_target_context"),
+    "instrumentation.session": ("_tool_factories",),
+    "jit": ("cached", "_merge_func_compile_args", "_par_compile_process", "JITImpl._get_frontend_target_context"),
+    "jit.kernel": ("JITKernel.from_database",),
+    "tileop.gemm.registry": ("_GEMM_IMPLS",),
+    "tileop.gemm_sp.registry": ("_GEMM_SP_IMPLS",),
 }
 
 
@@ -37,12 +41,8 @@ def objection() -> str | None:
     version = str(getattr(importlib.import_module("tilelang"), "__version__", "of no version"))
     if reason := version_objection(version):
         return reason
-    for module, names in _SEAMS.items():
-        for name in names:
-            try:
-                operator.attrgetter(name)(sys.modules.get(f"tilelang.{module}"))
-            except AttributeError:
-                return f"This build of TileLang {version} has no {module}.{name}"
+    if seam := missing_seam("tilelang", _SEAMS):
+        return f"This build of TileLang {version} has no {seam}"
     return None
 
 
