@@ -9,6 +9,8 @@ import tilelang.language as T
 import torch
 from tilelang.backend import target as their_targets
 from tilelang.cache import _dispatch_map
+from tilelang.instrumentation import session
+from tilelang.tileop.gemm import registry as gemms
 
 import hatch_kernels as hk
 
@@ -37,6 +39,18 @@ def scale_on_other_lines(factor):
     return scale
 
 
+def product():
+    @T.prim_func
+    def product(a: T.Tensor((16, 16), "float16"), c: T.Tensor((16, 16), "float32")):
+        with T.Kernel(1, threads=32):
+            tile, total = T.alloc_shared((16, 16), "float16"), T.alloc_fragment((16, 16), "float32")
+            T.copy(a, tile)
+            T.gemm(tile, tile, total, clear_accum=True)
+            T.copy(total, c)
+
+    return product
+
+
 def trace():
     with open(os.environ["KCACHE_TRACE"], "a+") as file:
         file.seek(0)
@@ -50,6 +64,16 @@ def ask(name, function, target="c", **options):
     value = kernel(torch.ones(4, dtype=torch.float64))[0].item() if kernel.target.kind.name == "c" else None
     said = " ".join(str(each.message) for each in caught)
     answers[name] = {"value": value, "sources": [load["source"] for load in trace()[before:]], "said": said}
+
+
+def refusal(function, target="c", **options):
+    os.environ["KCACHE_JIT"] = "error"
+    try:
+        tilelang.compile(function, out_idx=-1, target=target, **options)
+    except hk.KernelMissError as error:
+        return str(error)
+    finally:
+        os.environ["KCACHE_JIT"] = "warn"
 
 
 def forget_loaded():
@@ -66,9 +90,28 @@ ask("moved", scale_on_other_lines(0.1))
 ask("option", scale(0.1), pass_configs={tilelang.PassConfigKey.TL_DISABLE_SAFE_MEMORY_ACCESS: True})
 ask("flag", scale(0.1), compile_flags=["-O1"])
 ask("include path", scale(0.1), compile_flags=["-I", os.getcwd()])
+answers["in its own cache"] = refusal(scale(0.1), compile_flags=["-I", os.getcwd()])
+answers["native"] = refusal(scale(0.1), compile_flags=["-march=native"])
+answers["backend"] = refusal(scale(0.1), execution_backend="tvm_ffi")
+
+os.environ["TILELANG_KERNEL_CACHE_USE_LIB_STAMP"] = "1"
+answers["development build"] = refusal(scale(0.1))
+del os.environ["TILELANG_KERNEL_CACHE_USE_LIB_STAMP"]
+
+os.environ["TILELANG_LAYOUT_COST_MODEL"] = "io-aware"
+answers["variable"] = refusal(scale(0.1))
+del os.environ["TILELANG_LAYOUT_COST_MODEL"]
+
+gemms.register_gemm_impl("mine", "mine", lambda target: False, type("Mine", (), {}))
+answers["own gemm"] = refusal(product(), target="sm_80")
+
+session.register_pass_instrumentation_tool("spy", session.PassInstrumentationTool)
+answers["instrument"] = refusal(scale(0.1))
+session.unregister_pass_instrumentation_tool("spy")
 
 tilelang.disable_cache()
 ask("disabled", scale(0.1))
+answers["native, disabled"] = refusal(scale(0.1), compile_flags=["-march=native"])
 tilelang.enable_cache()
 
 ask("sm_100a", scale(0.1), target="sm_100")

@@ -9,6 +9,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from hatch_kernels.core.bundle import Bundle
+from tests.stand_in import cubin_arch, entry_points
 from tests.support import FIXTURES, Sandbox, finish, result
 from tests.tilelang.conftest import isolated
 
@@ -60,10 +61,9 @@ def test_each_cubin_is_for_its_architecture_and_is_the_one_that_loads(shipped, w
     for binary in shipped:
         assert not any(b"site-packages" in data or b"/tmp/" in data for data in binary.parts.values())
         if binary.target != "cpu":
-            elf = ELFFile(io.BytesIO(binary.data))
-            assert elf["e_machine"] == "EM_CUDA"
-            assert elf["e_flags"] >> (8 if elf["e_ident"]["EI_ABIVERSION"] >= 8 else 0) & 0xFF == binary.target.arch
-            assert elf.get_section_by_name(".symtab").get_symbol_by_name(f"{binary.spec.module.split('.')[-1]}_kernel")
+            assert cubin_arch(binary.data) == binary.target.arch
+            assert entry_points(binary.data) == {f"{binary.spec.module.split('.')[-1]}_kernel"}
+            assert binary.fit.exact and binary.fit.driver and binary.fit.platform
             assert binary.data in binary.parts["library"]
     assert not [name for name in zipfile.ZipFile(wheel).namelist() if name.endswith((".pkl", ".so"))]
 

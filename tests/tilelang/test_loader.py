@@ -50,6 +50,26 @@ def test_what_the_key_cannot_see_is_left_to_tilelang(answers, case, reason):
     assert reason in answers[case]["said"]
 
 
+@pytest.mark.parametrize(
+    ("case", "reason"),
+    [
+        ("native", "the flag -march=native"),
+        ("native, disabled", "the flag -march=native"),
+        ("backend", "its execution backend is tvm_ffi"),
+        ("development build", "TILELANG_KERNEL_CACHE_USE_LIB_STAMP"),
+        ("own gemm", "the program registered mine"),
+        ("instrument", "the pass instrument spy asks for a fresh compile"),
+        ("variable", "no wheel has this module"),
+    ],
+)
+def test_no_compile_gets_past_a_ban(answers, case, reason):
+    assert reason in answers[case]
+
+
+def test_a_ban_lets_tilelangs_own_cache_serve(answers):
+    assert answers["in its own cache"] is None
+
+
 def test_tilelang_takes_our_spellings_and_detectors(answers):
     archs = [{"kind": "cuda", "arch": arch} for arch in ("sm_80", "sm_90a", "sm_100f")]
     assert answers["our spellings"] == [{"kind": "c"}, *archs]

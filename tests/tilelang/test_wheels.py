@@ -1,5 +1,8 @@
-"""``kcache embed`` and ``kcache pack``."""
+"""``kcache embed``, ``pack`` and ``record``."""
 
+import shutil
+
+from hatch_kernels.core import hardware
 from tests.support import FIXTURES, result
 
 KERNELS = """
@@ -89,3 +92,37 @@ def test_pack_follows_a_gpu_program_that_chooses_by_architecture(box):
     program = f"import site; site.addsitedir({str(box.site)!r}); import fills; fills.fill.compile(n=288, value=1.0)"
     box.python("-c", program, KCACHE_JIT="error", TILELANG_DEFAULT_TARGET='{"kind": "cuda", "arch": "sm_90a"}')
     assert box.sources() == ["wheel"]
+
+
+SCALES = """
+    import sys
+    import tilelang
+    import tilelang.language as T
+    import torch
+
+    @tilelang.jit(target="c")
+    def scale(x, factor: float):
+        x: T.Tensor((4,), "float32")
+        out = T.empty((4,), "float32")
+        with T.Kernel(1):
+            for i in T.serial(4):
+                out[i] = x[i] * factor
+        return out
+
+    def main():
+        configs = [{"x": torch.ones(4), "factor": float(factor)} for factor in sys.argv[1:]]
+        print("RESULT", [each(torch.ones(4))[0].item() for each in scale.par_compile(configs, executor="process")])
+"""
+
+
+def test_a_recording_of_parallel_compiles_is_built_for_a_processor_level(box):
+    level = hardware.detect_cpu()
+    box.write("site/scales/__init__.py", SCALES)
+    app = box.write("app.py", "import scales\nif __name__ == '__main__': scales.main()")
+    box.kcache("record", "--out", "run.json", "--", app, 2, 3, KCACHE_DIR="recorder")
+    shutil.rmtree(box.site)
+    wheel = box.wheel({"scales/__init__.py": SCALES}, "scales")
+    box.unpack(box.embed(wheel, "--targets", level, "--recording", "run.json")[0])
+    box.loads()
+    assert result(box.python(app, 2, 3, 4)) == "[2.0, 3.0, 4.0]"  # TileLang's processes compile the last.
+    assert [(load["target"], load["source"]) for load in box.loads()] == [(level, "wheel")] * 2

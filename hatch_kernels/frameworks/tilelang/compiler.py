@@ -24,7 +24,7 @@ def compile_recipe(recipe: Recipe, target: Target) -> Binary:
     flags = [*_flags_for(target), *inputs["compile_flags"]]
     kernel = Kernel(ir.load(inputs["graph"]), context, inputs["out_idx"] or None, inputs["pass_configs"], flags)
     _check_surroundings(recipe, kernel)
-    compiled = tilelang.JITKernel(**kernel.arguments)
+    compiled = kernel.compile()
     try:
         return binaries.export(compiled, spec, target, tools.toolchain().name)
     finally:

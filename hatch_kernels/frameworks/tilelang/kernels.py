@@ -11,6 +11,7 @@ import tilelang
 from tilelang import tvm
 from tilelang.backend.module import create_backend_context
 from tilelang.engine.lower import lower_with_context
+from tilelang.transform.pass_config import normalize_pass_configs
 
 from hatch_kernels.core.adapter import Recipe
 from hatch_kernels.core.records import digest
@@ -34,6 +35,12 @@ class Kernel:
     compile_flags: Any
 
     framework = "tilelang"
+
+    @classmethod
+    def asked_for(cls, function: Any, context: Any, out_idx: Any, given: Mapping[str, Any]) -> "Kernel":
+        """From the keyword arguments of one of TileLang's functions."""
+        configs = normalize_pass_configs(given.get("pass_configs"))
+        return cls(function, context, out_idx, configs, given.get("compile_flags"))
 
     @property
     def kind(self) -> Kind:
@@ -70,9 +77,14 @@ class Kernel:
             "backend_context": self.context,
         }
 
+    def compile(self, *, verbose: bool = False) -> Any:
+        return tilelang.JITKernel(verbose=verbose, **self.arguments)
+
     def objection(self) -> str | None:
         """Why it is left to TileLang, or None."""
         target, backend = self.context.target, self.context.execution_backend.name
+        if self.context.module.name not in ("cpu", "cuda"):
+            return f"its backend is {self.context.module.name}"
         if BACKENDS.get(target.kind.name) != backend:
             return f"its target is {target.kind.name} and its execution backend is {backend}"
         if self.kind == "cuda" and ("code" in target.attrs or "arch" not in target.attrs):
@@ -104,7 +116,7 @@ class Kernel:
         try:
             other = self._on(kind)
             if kind == "cpu":  # Much that lowers to C is then refused by the compiler.
-                remove_litter(tilelang.JITKernel(**other.arguments))
+                remove_litter(other.compile())
             else:
                 with tvm.transform.PassContext(opt_level=3, config=dict(self.pass_configs)), other.context.target:
                     lower_with_context(self.function, other.context)

@@ -36,6 +36,7 @@ def install(watcher: Watcher, arch: int) -> None:
 
     class Properties:
         name = f"Simulated sm_{arch}"
+        warp_size, shared_memory_per_block = 32, 48 * 1024  # The same on every GPU.
         major = property(lambda self: capability()[0])
         minor = property(lambda self: capability()[1])
 

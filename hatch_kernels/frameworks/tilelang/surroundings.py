@@ -9,6 +9,9 @@ from typing import Any
 
 import tilelang
 from tilelang import env, tvm
+from tilelang.instrumentation.session import _tool_factories
+from tilelang.tileop.gemm.registry import _GEMM_IMPLS
+from tilelang.tileop.gemm_sp.registry import _GEMM_SP_IMPLS
 
 from hatch_kernels.core.records import digest
 from hatch_kernels.core.targets import Kind
@@ -45,6 +48,11 @@ def objection(kind: Kind, graph: str, flags: Sequence[str]) -> str | None:
     """What the key cannot see."""
     if hook := next((name for name in _REWRITERS if tvm.get_global_func(name, allow_missing=True)), None):
         return f"{hook} rewrites its source"
+    for entry in (*_GEMM_IMPLS, *_GEMM_SP_IMPLS):
+        if "gemm" in graph and not entry.impl_class.__module__.startswith("tilelang."):
+            return f"the program registered {entry.name} for its matrix products"
+    if env.should_use_kernel_cache_lib_stamp():
+        return "TILELANG_KERNEL_CACHE_USE_LIB_STAMP says that TileLang's version does not identify its compiler"
     if kind == "cuda":
         flags = [*flags, *_nvcc_variables().values()]
         if not tvm.get_global_func(_COMPILER).same_as(_OWN_COMPILER):
@@ -66,6 +74,7 @@ def demanding_a_compile(pass_configs: Mapping[str, Any]) -> str | None:
         "TILELANG_PASS_PROFILE": env.is_pass_profile_enabled(),
         "TILELANG_PASS_DIFF": env.get_pass_diff_mode(),
         "TL_LOWER_TRACE": env.get_lower_trace_mode(),
+        **{f"the pass instrument {name}": True for name in _tool_factories},
         **{name: pass_configs.get(name) for name in _DEBUG_CONFIGS},
     }
     return next((name for name, on in switches.items() if on), None)

@@ -9,8 +9,7 @@ from typing import Any
 import torch
 from tilelang import env
 from tilelang.backend.module import create_backend_context
-from tilelang.jit import JITImpl, _merge_func_compile_args
-from tilelang.transform.pass_config import normalize_pass_configs
+from tilelang.jit import JITImpl, _merge_func_compile_args, par_compile
 
 from hatch_kernels.core.adapter import Watcher
 from hatch_kernels.frameworks.patching import Wrapper, wrap
@@ -38,6 +37,8 @@ def install(watcher: Watcher) -> None:
 
     for module in ("tilelang.jit", "tilelang.cache"):
         wrap(sys.modules[module], "cached", cached)
+    # Its processes would go round ``cached``; its threads do not.
+    wrap(sys.modules["tilelang.jit"], "_par_compile_process", lambda original, **given: par_compile(**given))
     if watcher.simulated_arch:
         simulation.install(watcher, watcher.simulated_arch)
 
@@ -70,8 +71,7 @@ def _kernel_for(function: Any, out_idx: Any, given: dict[str, Any], *, guessing:
 
     def on(target: object) -> Kernel:
         context = create_backend_context(target, given.get("target_host"), backend)
-        configs = normalize_pass_configs(given.get("pass_configs"))
-        return Kernel(function, context, out_idx, configs, given.get("compile_flags"))
+        return Kernel.asked_for(function, context, out_idx, given)
 
     try:
         return on(asked)
