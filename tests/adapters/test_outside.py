@@ -45,7 +45,7 @@ def test_it_ships_a_wheel(box, formula, wheelhouse):
             "another_path",
         ),
         ("import hashlib", "import hashlib, formula", "leaves_its_framework_unimported"),
-        (", platform=hk.Machine.of(target).platform", "", "has_every_target"),
+        (", platform=api.Machine.of(target).platform", "", "has_every_target"),
         ("def own_cache", "def _own_cache", "has_the_interface"),
     ],
 )
