@@ -92,6 +92,7 @@ ask("flag", scale(0.1), compile_flags=["-O1"])
 ask("include path", scale(0.1), compile_flags=["-I", os.getcwd()])
 answers["in its own cache"] = refusal(scale(0.1), compile_flags=["-I", os.getcwd()])
 answers["native"] = refusal(scale(0.1), compile_flags=["-march=native"])
+answers["subnormal"] = refusal(scale(5e-324))
 answers["backend"] = refusal(scale(0.1), execution_backend="tvm_ffi")
 
 os.environ["TILELANG_KERNEL_CACHE_USE_LIB_STAMP"] = "1"
@@ -118,6 +119,9 @@ ask("sm_100a", scale(0.1), target="sm_100")
 ask("sm_100", scale(0.1), target={"kind": "cuda", "arch": "sm_100"})
 forget_loaded()
 ask("sm_100a again", scale(0.1), target={"kind": "cuda", "arch": "sm_100a"})
+os.environ["NVCC_APPEND_FLAGS"] = "--use_fast_math"
+answers["nvcc's variable"] = refusal(scale(0.1), target="sm_100")
+del os.environ["NVCC_APPEND_FLAGS"]
 
 _dispatch_map["cython"].clear_cache()
 ask("cleared", scale(0.1))

@@ -59,6 +59,8 @@ def test_what_the_key_cannot_see_is_left_to_tilelang(answers, case, reason):
         ("development build", "TILELANG_KERNEL_CACHE_USE_LIB_STAMP"),
         ("own gemm", "the program registered mine"),
         ("instrument", "the pass instrument spy asks for a fresh compile"),
+        ("subnormal", "its key cannot be made"),
+        ("nvcc's variable", "no wheel has this module"),
         ("variable", "no wheel has this module"),
     ],
 )
