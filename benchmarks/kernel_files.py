@@ -1,54 +1,41 @@
-"""The CPU backend against NumPy, with Numba's CUDA simulator beside them: python -m benchmarks.kernel_files
-
-The kernels are those of fixtures/kernel-files, loaded from a wheel. Install numba for the simulator's rows.
-"""
+"""The CPU backend beside NumPy, and Numba's CUDA simulator beside both. The kernels are fixtures/kernel-files'."""
 
 import importlib
-import importlib.util
 import os
 import statistics
-import subprocess
 import sys
-import tempfile
 import timeit
-import zipfile
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
-FIXTURE = Path(__file__).resolve().parents[1] / "fixtures/kernel-files"
+from benchmarks.measuring import Figure
+from tests.support import Sandbox
+
 SIZE, SIMULATED_SIZE, BLOCK = 1_000_000, 2048, 256
-#: The most that each kernel should take on SIZE floats, as a multiple of NumPy's time.
-GOALS = {"saxpy": 0.5, "reduction": 200}
-ROUNDS = 30
+
+Kernels = tuple[Callable[[float, Any, Any], object], Callable[[Any], Any]]
 
 cuda: Any
 
 
-class Kernels(NamedTuple):
-    saxpy: Callable[[float, Any, Any], object]
-    reduction: Callable[[Any], Any]
+def run(box: Sandbox) -> Iterator[Figure]:
+    ours = _shipped(box)
+    yield from _beside_numpy(f"{SIZE:,} floats", ours, SIZE, goals=(0.5, 200))
+    yield from _beside_numpy(f"{SIMULATED_SIZE} floats", ours, SIMULATED_SIZE)
+    yield from _beside_numpy(f"{SIMULATED_SIZE} floats, Numba's simulator", _simulated(), SIMULATED_SIZE, rounds=1)
 
 
-def numpy_saxpy(a: float, x: Any, y: Any) -> None:
-    y += a * x
-
-
-def shipped(folder: Path) -> Kernels:
-    build = [sys.executable, "-m", "build", "--no-isolation", "--wheel", "--outdir", str(folder), str(FIXTURE)]
-    done = subprocess.run(build, env=os.environ | {"KCACHE_TARGETS": "cpu,x86-64-v3"}, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stdout + done.stderr)
-    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
-        wheel.extractall(folder)
-    sys.path.insert(0, str(folder))
+def _shipped(box: Sandbox) -> Kernels:
+    box.python("-m", "build", "-nxw", "-o", "dist", box.copy_fixture("kernel-files"), KCACHE_TARGETS="cpu,x86-64-v3")
+    box.unpack(*box.root.glob("dist/*.whl"))
+    sys.path.insert(0, str(box.site))
     classics = importlib.import_module("classics")
-    return Kernels(lambda a, x, y: classics.saxpy(a, x, y, "cpu"), lambda x: classics.total(x, "cpu"))
+    return lambda a, x, y: classics.saxpy(a, x, y, "cpu"), lambda x: classics.total(x, "cpu")
 
 
-def simulated() -> Kernels:
+def _simulated() -> Kernels:
     """The same two kernels, for Numba. Its simulator swaps the global ``cuda`` of a kernel for its own."""
     global cuda
     os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
@@ -76,45 +63,23 @@ def simulated() -> Kernels:
             x = sums
         return x[0]
 
-    return Kernels(lambda a, x, y: cuda.jit(saxpy)[-(-x.size // BLOCK), BLOCK](a, x, y), total)
+    return lambda a, x, y: cuda.jit(saxpy)[-(-x.size // BLOCK), BLOCK](a, x, y), total
 
 
-def compare(runner: str, kernels: Kernels, size: int, rounds: int, calls: int) -> None:
-    """Print a row for each kernel. It takes turns with NumPy, so that both see the same machine."""
-    x, y = np.random.default_rng(0).random((2, size), np.float32)
+def _beside_numpy(
+    label: str, kernels: Kernels, size: int, goals: tuple[float | None, ...] = (None, None), rounds: int = 30
+) -> Iterator[Figure]:
+    """Each kernel takes turns with NumPy, so that both see the same machine."""
+    (saxpy, total), (x, y) = kernels, np.random.default_rng(0).random((2, size), np.float32)
     expected = y + 2 * x
-    kernels.saxpy(2.0, x, y)
+    saxpy(2.0, x, y)
     np.testing.assert_allclose(y, expected, rtol=1e-6)
-    np.testing.assert_allclose(kernels.reduction(x), x.sum(), rtol=1e-5)
-    pairs: dict[str, list[Callable[[], object]]] = {
-        "saxpy": [lambda: kernels.saxpy(2.0, x, y), lambda: numpy_saxpy(2.0, x, y)],
-        "reduction": [lambda: kernels.reduction(x), lambda: np.sum(x)],
+    np.testing.assert_allclose(total(x), x.sum(), rtol=1e-5)
+    pairs = {
+        "saxpy": (lambda: saxpy(2.0, x, y), lambda: np.add(y, 2.0 * x, out=y)),
+        "reduction": (lambda: total(x), lambda: np.sum(x)),
     }
-    for name, pair in pairs.items():
-        samples: list[list[float]] = [[], []]
-        for _ in range(rounds):
-            for run, seconds in zip(pair, samples, strict=True):
-                seconds += timeit.repeat(run, number=1, repeat=calls)
-        own, reference = map(statistics.median, samples)
-        best, goal = min(samples[0]) / min(samples[1]), f"{GOALS[name]}x" if size == SIZE else ""
-        times = f"{own * 1e3:>10.3f}{reference * 1e3:>10.3f}{own / reference:>13,.2f}x{best:>13,.2f}x"
-        print(f"{name:<11}{runner:<19}{size:>10,}{times}{goal:>7}", flush=True)
-
-
-def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        ours = shipped(Path(folder))
-        print(f"{len(os.sched_getaffinity(0))} cores, load {os.getloadavg()[0]:.1f}, NumPy {np.__version__}")
-        print(
-            f"{'kernel':<11}{'run by':<19}{'floats':>10}{'ms':>10}{'NumPy ms':>10}{'medians':>14}{'bests':>14}   goal"
-        )
-        for size in (SIZE, SIMULATED_SIZE):
-            compare("hatch-kernels", ours, size, ROUNDS, calls=20)
-    if importlib.util.find_spec("numba"):
-        compare("Numba's simulator", simulated(), SIMULATED_SIZE, rounds=1, calls=5)
-    else:
-        print("Numba's simulator is left out, as numba is not installed.")
-
-
-if __name__ == "__main__":
-    main()
+    for (name, pair), goal in zip(pairs.items(), goals, strict=True):
+        turns = [[statistics.median(timeit.repeat(call, number=1, repeat=19)) for call in pair] for _ in range(rounds)]
+        ours, numpys = (1000 * statistics.median(times) for times in zip(*turns, strict=True))
+        yield Figure(f"{name}, {label}", ours, numpys, "ms", goal)

@@ -61,12 +61,13 @@ def dtype_named(name: str) -> np.dtype[Any]:
         import ml_dtypes
     except ImportError:
         raise SettingsError(f"{name} needs the package ml_dtypes. Install it.") from None
-    return np.dtype(getattr(ml_dtypes, name))
+    scalar: type[np.generic] = getattr(ml_dtypes, name)
+    return np.dtype(scalar)
 
 
 def as_ctype(dtp: DTypeLike) -> Any:
     """The ctypes type of one element."""
-    dtype = np.dtype(dtp)
+    dtype: np.dtype[Any] = np.dtype(dtp)
     if dtype.isnative and dtype.name in _STRUCTURES:
         return _STRUCTURES[dtype.name]
     try:

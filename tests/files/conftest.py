@@ -3,7 +3,9 @@ import sys
 
 import pytest
 
+import hatch_kernels as hk
 from tests.gpu import wheels
+from tests.support import Sandbox
 
 _numbers = itertools.count()
 
@@ -34,3 +36,20 @@ def dist(tmp_path_factory):
 @pytest.fixture(scope="session")
 def classics_wheel(dist):
     return next(dist.glob("classics-*.whl"))
+
+
+@pytest.fixture(scope="session")
+def site(dist, tmp_path_factory):
+    box = Sandbox(tmp_path_factory.mktemp("shipped"))
+    box.unpack(*dist.glob("*.whl"))
+    return box.site
+
+
+@pytest.fixture
+def shipped(site, monkeypatch):
+    """Both packages, in this process, with the JIT forbidden."""
+    monkeypatch.syspath_prepend(site)
+    monkeypatch.setattr("hatch_kernels.runtime.activation.bundle_paths", [])
+    monkeypatch.setenv("KCACHE_JIT", "error")
+    for name in ("classics.saxpy", "from_clang.typed"):
+        hk.load_module(name)

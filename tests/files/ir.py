@@ -27,11 +27,15 @@ def module(kernels, preamble=""):
 
 
 def load(name, kind, array, index="%i"):
-    return f"%{name}.at = getelementptr {kind}, {kind}* %{array}, i32 {index}\n%{name} = load {kind}, {kind}* %{name}.at\n"
+    return (
+        f"%{name}.at = getelementptr {kind}, {kind}* %{array}, i32 {index}\n%{name} = load {kind}, {kind}* %{name}.at\n"
+    )
 
 
 def store(name, kind, array, index="%i"):
-    return f"%{name}.to = getelementptr {kind}, {kind}* %{array}, i32 {index}\nstore {kind} %{name}, {kind}* %{name}.to\n"
+    return (
+        f"%{name}.to = getelementptr {kind}, {kind}* %{array}, i32 {index}\nstore {kind} %{name}, {kind}* %{name}.to\n"
+    )
 
 
 def _types(parameters):

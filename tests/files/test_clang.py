@@ -1,7 +1,5 @@
 """IR that clang made, as it came: with typed pointers, with opaque ones, and as unoptimised bitcode."""
 
-import zipfile
-
 import pytest
 
 import hatch_kernels as hk
@@ -9,23 +7,8 @@ from hatch_kernels.frameworks.files import signature
 from tests.files import cases
 from tests.stand_in import cubin_arch, entry_points
 
+pytestmark = pytest.mark.usefixtures("shipped")
 each_module = pytest.mark.parametrize("module", [f"from_clang.{name}" for name in cases.CLANG_MODULES])
-
-
-@pytest.fixture(scope="module")
-def site(dist, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("site")
-    with zipfile.ZipFile(next(dist.glob("from_clang-*.whl"))) as wheel:
-        wheel.extractall(folder)
-    return folder
-
-
-@pytest.fixture(autouse=True)
-def _shipped(site, monkeypatch):
-    monkeypatch.syspath_prepend(site)
-    monkeypatch.setattr("hatch_kernels.runtime.activation.bundle_paths", [])
-    monkeypatch.setenv("KCACHE_JIT", "error")
-    hk.load_module("from_clang.typed")
 
 
 @each_module

@@ -9,11 +9,9 @@ import hatch_kernels as hk
 from tests.files import ir
 
 KINDS = {"float": np.float32, "double": np.float64, "i32": np.int32, "i64": np.int64, "i16": np.int16}
-OF_ONE = {
-    name: getattr(math, name)
-    for name in "acos asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 fabs floor lgamma log log10 "
-    "log1p log2 sin sinh sqrt tan tanh trunc".split()  # fmt: skip
-} | {
+IN_PYTHON = """acos asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 fabs floor lgamma log log10 log1p
+log2 sin sinh sqrt tan tanh trunc"""
+OF_ONE = {name: getattr(math, name) for name in IN_PYTHON.split()} | {
     "tgamma": math.gamma,
     "exp10": lambda x: 10**x,
     "rsqrt": lambda x: x**-0.5,
@@ -70,7 +68,11 @@ EXACT = [
     ("llrint", "i64", "double", [2.0**40 + 0.5], 2**40),
     ("ilogbf", "i32", "float", [9], 3),
 ]
-TYPED = [(f"{name}{'f' * (kind == 'float')}", kind, count, f) for (name, count), f in SMOOTH.items() for kind in ("float", "double")]
+TYPED = [
+    (f"{name}{'f' * (kind == 'float')}", kind, count, f)
+    for (name, count), f in SMOOTH.items()
+    for kind in ("float", "double")
+]
 
 
 def kernel(name, returned, kind, count):

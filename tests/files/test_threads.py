@@ -36,7 +36,9 @@ GUARDS = {"slt": np.less, "ult": np.less, "sge": np.greater_equal, "ugt": np.gre
 
 def mapping(name, body, parameters=""):
     """A kernel in which ``body`` turns each thread's %x into its %y."""
-    return {f"{name}(i32* %values{parameters})": f"{ir.load('x', 'i32', 'values')}{body}\n{ir.store('y', 'i32', 'values')}"}
+    return {
+        f"{name}(i32* %values{parameters})": f"{ir.load('x', 'i32', 'values')}{body}\n{ir.store('y', 'i32', 'values')}"
+    }
 
 
 KERNELS = {
@@ -133,7 +135,9 @@ def run(kernel_file):
     module = kernel_file("ll", ir.module(KERNELS, PREAMBLE))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pool, "cores", lambda: 3)
-        yield lambda name, args, grid, block, **more: hk.run_kernel(f"{module}:{name}", args, grid, block, "cpu", **more)
+        yield lambda name, args, grid, block, **more: hk.run_kernel(
+            f"{module}:{name}", args, grid, block, "cpu", **more
+        )
 
 
 def mapped(run, name, values, block, *args):
@@ -142,7 +146,9 @@ def mapped(run, name, values, block, *args):
     return got
 
 
-@pytest.mark.parametrize(("grid", "block"), [((3, 4, 5), (7, 3, 2)), ((1, 9), (1, 1, 64)), ((2,), (1024,)), ((1,), (1,))])
+@pytest.mark.parametrize(
+    ("grid", "block"), [((3, 4, 5), (7, 3, 2)), ((1, 9), (1, 1, 64)), ((2,), (1024,)), ((1,), (1,))]
+)
 def test_each_thread_of_a_grid_runs_once_in_its_place(run, grid, block):
     threads, count = math.prod(block), math.prod(grid + block)
     out = np.full(count + 1, -1, np.int32)
@@ -175,7 +181,9 @@ def test_integer_atomics(run, name):
     assert total == ATOMICS[name].reduce(values, initial=77)
 
 
-@pytest.mark.parametrize(("name", "dtype", "expected"), [("add_floats", "f", 256_256), ("wrap", "i", 256), ("swap", "i", 768_768)])
+@pytest.mark.parametrize(
+    ("name", "dtype", "expected"), [("add_floats", "f", 256_256), ("wrap", "i", 256), ("swap", "i", 768_768)]
+)
 def test_other_atomics(run, name, dtype, expected):
     total = np.zeros((), dtype)
     run(name, (total,), 1001, 256)

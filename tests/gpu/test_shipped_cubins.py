@@ -1,9 +1,4 @@
-"""Shipped cubins on a real GPU, through cuda-bindings alone.
-
-For a GPU machine that has no Warp or no network, build the wheel elsewhere first, and copy it along:
-
-    KCACHE_TARGETS=cuda python -m build --no-isolation --wheel --outdir tests/gpu/dist fixtures/hatch-project
-"""
+"""Shipped cubins on a real GPU, through cuda-bindings alone."""
 
 import ctypes
 import importlib.util
@@ -43,7 +38,7 @@ def chosen(tmp_path_factory):
     wheel = next(Path(__file__).with_name("dist").glob("springs-*.whl"), None)
     if wheel is None:
         if not importlib.util.find_spec("warp"):
-            pytest.skip("there is no Warp, and no wheel in tests/gpu/dist: see this file's docstring")
+            pytest.skip("there is no Warp, and no wheel in tests/gpu/dist: see tests/gpu/wheels.py")
         box.python("-m", "build", "-nxw", "-o", "dist", box.copy_fixture("hatch-project"), KCACHE_TARGETS=GPUS[0])
         wheel = next(box.root.glob("dist/*.whl"))
     Wheel(wheel).unpack(box.site)

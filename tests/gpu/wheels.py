@@ -1,4 +1,4 @@
-"""Builds the wheels that test_kernel_files.py loads. This needs the compilers, and no GPU.
+"""Builds the wheels that tests/gpu loads. This needs the compilers, and no GPU.
 
     python -m tests.gpu.wheels
 
@@ -14,7 +14,7 @@ from tests.support import REPO, Sandbox
 DIST = Path(__file__).with_name("dist")
 
 
-def build(folder, targets):
+def build(folder, targets="cpu,cuda,compute_75"):
     """``classics`` is the fixture, and ``from_clang`` holds the IR that clang made."""
     with tempfile.TemporaryDirectory() as scratch:
         box = Sandbox(scratch)
@@ -25,4 +25,7 @@ def build(folder, targets):
 
 
 if __name__ == "__main__":
-    build(DIST, "cpu,cuda,compute_75")
+    build(DIST)
+    with tempfile.TemporaryDirectory() as scratch:
+        box = Sandbox(scratch)
+        box.python("-m", "build", "-nxw", "-o", DIST, box.copy_fixture("hatch-project"), KCACHE_TARGETS="cuda")

@@ -5,7 +5,7 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,15 +68,15 @@ def as_numpy(value: Any) -> NDArray[Any]:
         raise SettingsError("holds Python objects.")
     if not value.flags.aligned:
         raise SettingsError("is not aligned to its elements. Pass a copy.")
-    return value
+    return cast(NDArray[Any], value)
 
 
-def address_of(array: NDArray[Any]) -> int:
-    """Of a contiguous array."""
+def address_of(array: Any) -> int:
+    """Of a contiguous NumPy array."""
     try:
         return ctypes.addressof(_NOTHING.from_buffer(array))  # Three times as fast as the other way.
     except (TypeError, ValueError):  # It is read-only, or has a dtype that buffers do not.
-        return array.ctypes.data
+        return int(array.ctypes.data)
 
 
 @functools.lru_cache(maxsize=64)  # NumPy takes microseconds to spell one.

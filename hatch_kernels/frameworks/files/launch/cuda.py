@@ -151,7 +151,7 @@ def _copy_in(arrays: Sequence[Array], stream: int, stack: contextlib.ExitStack) 
         if not groups or array.address >= max(each.address + each.size for each in groups[-1]):
             groups.append([])
         groups[-1].append(array)
-    moved = {}
+    moved: dict[int, int] = {}
     for group in groups:
         start = group[0].address
         size = max(each.address + each.size for each in group) - start

@@ -55,7 +55,9 @@ _SYNONYMS = {"finite": "isfinite", "ex2": "exp2", "lg2": "log2"}
 _HIGH = "%x = {0} T %a to i128; %y = {0} T %b to i128; %p = mul i128 %x, %y; %h = lshr i128 %p, {1}; trunc i128 %h to T"
 _MEAN = "%x = {0} T %a to i64; %y = {0} T %b to i64; %s = add i64 %x, %y; %t = add i64 %s, {1}; %h = lshr i64 %t, 1; "
 _MEAN += "trunc i64 %h to T"
-_DISTANCE = "%x = call T @llvm.{0}max(T %a, T %b); %y = call T @llvm.{0}min(T %a, T %b); %z = sub T %x, %y; add T %z, %c"
+_DISTANCE = (
+    "%x = call T @llvm.{0}max(T %a, T %b); %y = call T @llvm.{0}min(T %a, T %b); %z = sub T %x, %y; add T %z, %c"
+)
 _JOINED = "%x = zext T %{} to i64; %y = zext T %{} to i64; %h = shl i64 %x, 32; %w = or i64 %h, %y"
 _TO_INT = "%w = WIDEN T %x to i64; trunc i64 %w to i32"
 _OTHERS = {
