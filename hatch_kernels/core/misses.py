@@ -36,6 +36,10 @@ def explain_miss(spec: Spec, machine: Machine, shipped: Sequence[Variant]) -> Mi
     same_kind = [variant for variant in current if variant.spec.kind == spec.kind]
     if not same_kind:
         return _target_miss(f"the wheel has it for {_targets(current)}, and this device is {machine}", machine)
+    platforms = sorted({variant.fit.platform for variant in same_kind})
+    if not {"", machine.platform}.intersection(platforms):  # Before the options, whose defaults differ by platform.
+        reason = f"it is for {', '.join(platforms)}, and this is {machine.platform}"
+        return Miss("target", reason, f"Run `kcache embed` on the wheel on {machine.platform}.")
     same_code = [variant for variant in same_kind if variant.spec.code == spec.code]
     if not same_code:
         reason = "its source has changed since the wheel was built, or it is specialised on other values"
@@ -69,8 +73,6 @@ def _fit_miss(variants: Sequence[Variant], machine: Machine) -> Miss:
             return Miss("driver", reason, f"Update the NVIDIA driver{cubin}.")
     nearest = min(variants, key=lambda variant: abs(variant.fit.target.arch - machine.arch))
     reason = f"the wheel has it for {_targets(variants)}; for {nearest.fit.target}, {objection(nearest.fit, machine)}"
-    if not machine.arch and all(variant.fit.platform != machine.platform for variant in variants):
-        return Miss("target", reason, f"Run `kcache embed` on the wheel on {machine.platform}.")
     return _target_miss(reason, machine)
 
 

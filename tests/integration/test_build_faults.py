@@ -9,7 +9,7 @@ import pytest
 
 from tests.integration.programs import KERNELS, PACKAGE
 from tests.integration.test_cache_faults import wait_for
-from tests.support import FIXTURES
+from tests.support import FIXTURES, result
 
 SAXPY = (FIXTURES / "hatch-project/src/springs/saxpy.ll").read_text()
 PYPROJECT = """
@@ -107,11 +107,15 @@ def test_mistakes(box, files, settings, message):
 
 def test_crlf_a_bom_and_non_ascii_comments_change_nothing(box):
     odd = ("\ufeff; naïve\n" + SAXPY).replace("\n", "\r\n").encode()
-    build(box, {"pkg/__init__.py": "", "pkg/a.ll": SAXPY, "pkg/b.LL": odd}, '# naïve\r\ntargets = "sm_90"\r\n')
-    [row] = box.kcache_json("list", next(box.root.glob("dist/*.whl")))  # They have one key.
+    build(box, {"pkg/__init__.py": "", "pkg/a.LL": odd}, '# naïve\r\ntargets = "sm_90"\r\n')
     box.unpack(next(box.root.glob("dist/*.whl")))
-    box.python("-c", "import hatch_kernels as hk; [hk.load_module(n).binary('sm_90') for n in ('pkg.a', 'pkg.b')]")
-    assert [(load["key"], load["source"]) for load in box.loads()] == [(row["key"], "wheel")] * 2
+    load = "import hatch_kernels as hk; print('RESULT', hk.load_module('pkg.a').binary('sm_90').data)"
+    shipped = result(box.python("-c", load))
+    (box.site / "pkg/a.LL").unlink()
+    box.write("site/pkg/a.ll", SAXPY)
+    box.python("-c", load)
+    assert result(box.python("-c", load, KCACHE_DISABLE=1)) == shipped
+    assert box.sources() == ["wheel", "wheel", "jit"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it looks for processes in /proc")
