@@ -25,6 +25,7 @@ def child_environment(plan: Plan | None = None, first_on_path: Sequence[str] = (
         environment.pop("KCACHE_TRACE", None)
         environment |= {
             "KCACHE_JIT": "allow",
+            "PYTHONHASHSEED": "0",  # Code generators walk sets of names, and two builds must give one wheel.
             "_KCACHE_PLAN": str(file),
             "_KCACHE_FIRST_ON_PATH": os.pathsep.join(first_on_path),
         }

@@ -22,27 +22,30 @@ class Compiler(Protocol):
 
 
 class LocalCompiler:
-    """Keeps one worker for as long as it lasts, and so that worker's precompiled headers."""
+    """Keeps its workers from job to job, and so their imports and precompiled headers.
+
+    What is bound to an architecture links libraries, which changes what a process makes of other modules. Such a module
+    has a worker to itself, until the next one comes.
+    """
 
     def __init__(self, first_on_path: Sequence[str] = ()) -> None:
         self._first_on_path = first_on_path
-        self._kept: Worker | None = None
+        self._kept: dict[object, Worker] = {}
         self._busy: Worker | None = None
         self._killed = False
 
     def compile(self, recipe: Recipe, targets: Sequence[Target]) -> Iterator[tuple[Binary, float]]:
-        # What is bound to an architecture links libraries, which changes what a process makes of later modules.
-        apart = recipe.arch is not None
-        self._busy = worker = (None if apart else self._kept) or Worker(self._first_on_path)
-        self._kept = self._kept if apart else None
+        owner = recipe.arch and (recipe.spec.code, *sorted(recipe.spec.options.items()))
+        for other in self._kept.keys() - {None, owner} if owner else ():
+            self._kept.pop(other).close()
+        self._busy = worker = self._kept.pop(owner, None) or Worker(self._first_on_path)
         with contextlib.ExitStack() as spent:
             spent.callback(worker.close)
             if self._killed:
                 raise CompileError("The build was stopped.")
             yield from worker.compile(recipe, targets)
-            if not apart:
-                self._kept = worker
-                spent.pop_all()
+            self._kept[owner] = worker
+            spent.pop_all()
 
     def kill(self) -> None:
         self._killed = True
@@ -50,5 +53,5 @@ class LocalCompiler:
             self._busy.kill()
 
     def close(self) -> None:
-        if self._kept:
-            self._kept.close()
+        for worker in self._kept.values():
+            worker.close()

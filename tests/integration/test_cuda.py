@@ -110,7 +110,7 @@ def test_each_cubin_is_an_elf_for_its_architecture_with_its_entry_points(box, sp
 
 
 def test_after_a_split_one_companion_serves_its_gpus(box, springs):
-    main, sm8x, _ = (file["path"] for file in box.kcache_json("split", springs, "--out", "split"))
+    main, sm8x, _ = (box.root / file["path"] for file in box.kcache_json("split", springs, "--out", "split"))
     box.unpack(main)
     assert result(box.python(DEMO, KCACHE_JIT="error")).startswith("0.92")
     assert "Install springs-kernels-sm8x" in on_gpu(box, 86, DEMO, status=1, KCACHE_JIT="error")
@@ -133,7 +133,8 @@ def run(device):
 
 
 def test_mathdx_code_is_warps_own_and_fits_one_architecture(box):
-    box.unpack(box.embed(box.wheel(PACKAGE | {"pkg/kernels.py": MATHDX}), "--targets", "sm_80")[0])
+    wheel = box.wheel(PACKAGE | {"pkg/kernels.py": MATHDX})
+    box.unpack(box.embed(wheel, "--targets", "sm_75,sm_80", KCACHE_JOBS=1)[0])  # sm_80 is its worker's second job.
     ours = on_gpu(box, 80, ON_GPU, KCACHE_JIT="error")
     assert "it runs on sm_80 alone" in on_gpu(box, 86, ON_GPU, status=1, KCACHE_JIT="error")
     shutil.rmtree(box.site / "_hatch_kernels")

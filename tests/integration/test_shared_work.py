@@ -110,7 +110,11 @@ def test_equal_inputs_are_compiled_once_and_filed_under_each_key(box):
 
 
 HELPER = "import warp as wp\n@wp.func\ndef value():\n    return 7.0\n"
+# The order of these variables in Warp's code goes by the hashes of their names.
+LOOP = "".join(f"for {name} in range(2):\n        pass\n    " for name in "abcd")
+LOOP += "for i in range(out.shape[0]):\n        a += b; b += c; c += d; d += a\n"
 LIBRARY = PACKAGE | {
+    "pkg/loop.py": KERNELS.replace("out[0] = VALUE", f"{LOOP}    out[0] = float(a + b + c + d)"),
     "pkg/helper.py": HELPER,
     "pkg/caller.py": KERNELS.replace("VALUE = 7.0", "from pkg.helper import value").replace("= VALUE", "= value()"),
     "pkg/checked.py": KERNELS.replace("out[0] = VALUE", "wp.expect_eq(out[0], 0.0)\n    assert out[0] == 0.0"),
@@ -124,8 +128,8 @@ def test_two_clean_builds_give_one_wheel_and_a_rebuild_compiles_what_changed(box
         wheel, log = box.embed(box.wheel(files), *OPTIONS, SOURCE_DATE_EPOCH=1700000000, **env)
         return wheel.read_bytes(), log
 
-    first, _ = build(box, LIBRARY)
-    assert build(Sandbox(tmp_path / "a longer path"), LIBRARY, KCACHE_JOBS=1)[0] == first
+    first, _ = build(box, LIBRARY, PYTHONHASHSEED=1)
+    assert build(Sandbox(tmp_path / "a longer path"), LIBRARY, KCACHE_JOBS=1, PYTHONHASHSEED=2)[0] == first
     again, log = build(box, LIBRARY)
     assert again == first and "Workers compiled 0." in log
 

@@ -98,6 +98,7 @@ def _compile_cpu(recipe: Recipe, target: Target, stem: Path, includes: list[str]
         mode=options["mode"],
         extra_flags=flags,
         pch_dir=context.runtime.get_clang_pch_dir(),
+        use_precompiled_headers=options["use_precompiled_headers"],
         block_dim=recipe.spec.block_dim,
         enable_tiles_in_stack_memory=options["enable_tiles_in_stack_memory"],
         **_shared_arguments(options, includes, default_level=2),
@@ -138,6 +139,7 @@ def _compile_cuda(recipe: Recipe, target: Target, stem: Path, includes: list[str
         lineinfo=inputs["options"]["lineinfo"],
         llvm_cuda=inputs["options"]["llvm_cuda"],
         pch_dir=context.runtime.get_nvrtc_pch_dir(),
+        use_precompiled_headers=inputs["options"]["use_precompiled_headers"] and recipe.arch is None,  # None is reused.
         ltoirs=ltoirs,
         fatbins=fatbins,
         **_shared_arguments(inputs["options"], includes, default_level=3),
@@ -149,7 +151,7 @@ def _compile_cuda(recipe: Recipe, target: Target, stem: Path, includes: list[str
 def _shared_arguments(options: dict[str, Any], includes: list[str], default_level: int) -> dict[str, Any]:
     level = options["optimization_level"]
     return {
-        **{name: options[name] for name in ("verify_fp", "fast_math", "fuse_fp", "use_precompiled_headers")},
+        **{name: options[name] for name in ("verify_fp", "fast_math", "fuse_fp")},
         "optimization_level": default_level if level is None else level,
         "extra_include_dirs": includes,
     }

@@ -22,17 +22,20 @@ class _Resolved(int):
 
 def install(watcher: Watcher) -> None:
     seen: weakref.WeakKeyDictionary[Any, set[object]] = weakref.WeakKeyDictionary()
+    for_gpus_alone: set[tuple[bytes, int]] = set()
 
     def load(original: Wrapper, module: Any, device: Any, block_dim: Any = None, *args: Any, **kwargs: Any) -> Any:
         device, asked = context.runtime.get_device(device), getattr(block_dim, "asked", block_dim)
         size = int(block_dim or module.options["block_dim"])
+        loaded = None  # For which Warp skips the launch.
         try:
-            loaded = original(module, device, size, *args, **kwargs)
+            if not (for_gpus_alone and (module.get_module_hash(size), size) in for_gpus_alone):
+                loaded = original(module, device, size, *args, **kwargs)
         except CompileError:
             if not simulation.active():
                 raise
             watcher.unknown(f"the results of {module.name}, which does not compile for the processor")
-            loaded = None  # Warp skips the launch.
+            for_gpus_alone.add((module.get_module_hash(size), size))
         state = (module.get_module_hash(size), device.alias, size, asked)
         if not (args or kwargs) and state not in seen.setdefault(module, set()):
             seen[module].add(state)
