@@ -31,7 +31,7 @@ def compile_here(found: WarpModule, spec: Spec, device: Any) -> Binary:
     if not _has_temporary_folder():
         options["use_precompiled_headers"] = False
     try:
-        timer = f"Module {module.name} compile for device '{device}'"
+        timer = f"Module {module.name} compile to load on device '{device}'"
         with warp.ScopedTimer(timer, active=warp.config.log_level <= warp.LOG_INFO) as running:
             module._compile(device, str(folder), name, module._get_compile_arch(device), options=options)
             running.extra_msg = " (compiled)"

@@ -98,6 +98,10 @@ class WarpModule:
         files = {_main_by_any_name(name): getattr(sys.modules.get(name), "__file__", None) for name in sorted(names)}
         return {name: Path(file) for name, file in files.items() if file}
 
+    def close(self) -> None:
+        """Let go of the kernels. A notebook keeps tracebacks, and Warp builds every kernel that is still alive."""
+        self._states.clear()
+
     def _state(self, block_dim: int) -> tuple[Fingerprints, dict[bytes, str]]:
         if block_dim not in self._states:
             self._states[block_dim] = hasher.fingerprint(self.module, block_dim)

@@ -1,5 +1,6 @@
 """Standing in for ``Module.load``, through which every launch gets its code."""
 
+import contextlib
 import functools
 import os
 from collections.abc import Callable
@@ -42,7 +43,8 @@ def install(server: Server) -> None:
             return loaded
         if binary_path or self.failed_builds.get((device.context, size)) is not None:
             return original(self, device, size, binary_path, output_arch, meta_path)
-        return _serve(server, original, WarpModule(self), device, size)
+        with contextlib.closing(WarpModule(self)) as found:
+            return _serve(server, original, found, device, size)
 
     hasher.install()
     speed.install()
