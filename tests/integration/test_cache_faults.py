@@ -215,3 +215,8 @@ def test_a_short_soak(box):
         "0 wrong results, 0 hangs, 0 failures"
         in box.python("-m", "tests.soak", "--processes", 4, "--loads", 150).stdout
     )
+
+
+def test_warps_own_tests_of_failed_builds_and_reloads(box):
+    log = box.python("-m", "tests.warp_suite", "test_module_contamination", "test_transient_module").stdout
+    assert log.count("'passed'") == 4 and "0 unexpected differences" in log

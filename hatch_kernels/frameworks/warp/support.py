@@ -4,6 +4,7 @@ import importlib
 import sys
 
 from hatch_kernels.core.errors import CompileError
+from hatch_kernels.frameworks.patching import missing_seam
 
 SCHEME = "warp-1"
 #: The key is exact only for a code generator that it was read against, so a matching shape is not enough.
@@ -25,14 +26,8 @@ def objection() -> str | None:
     version = str(getattr(getattr(importlib.import_module("warp"), "config", None), "version", "of no version"))
     if ".".join(version.split(".")[:2]) not in SERIES:
         return f"Warp {version} is not one that this hatch-kernels supports ({SERIES[0]} to {SERIES[-1]})"
-    for module, names in _SEAMS.items():
-        for name in names:
-            found: object = sys.modules.get(f"warp._src.{module}")
-            for attribute in name.split("."):
-                found = getattr(found, attribute, None)
-            if found is None:
-                return f"This build of Warp {version} has no {module}.{name}"
-    return None
+    missing = missing_seam("warp._src", _SEAMS)
+    return missing and f"This build of Warp {version} has no {missing}"
 
 
 def require() -> None:
