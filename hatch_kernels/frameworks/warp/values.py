@@ -44,6 +44,8 @@ class Describer:
             return _builtin(value) if value.func is None else self._reach(value)
         if isinstance(value, warp_types._ArrayAnnotationBase):  # Kernels have dozens, so the commonest go quickly.
             return f"{value._concrete_cls.__name__}[{self(value.dtype, depth + 1)},{value.ndim}]"
+        if kind is warp.array and not value.size:  # The other way to spell those.
+            return f"array({self(value.dtype, depth + 1)},{value.ndim})"
         if isinstance(value, type) and value.__module__ in _FIXED_MODULES:
             return _fixed_class(value)
         if depth > _MAX_DEPTH:
