@@ -24,6 +24,8 @@ def run(box: Sandbox) -> Iterator[Figure]:
     yield Figure("clean build, CPU", clean.cpu, warps["warps"]["cpu"], "s")
     yield Figure("clean build, peak memory", clean.memory, warps["warps"]["memory"], "MB")
 
+    _check_on_a_stand_in(Sandbox(box.root / "gpu"), next(box.root.glob("dist/*.whl")))
+
     again, same = _build(box)
     assert "Workers compiled 0." in again.output and same == wheel
     yield Figure("rebuild, against the clean build", again.seconds, clean.seconds, "s", 0.25)
@@ -53,6 +55,14 @@ def _build(box: Sandbox, **env: str) -> tuple[Cost, bytes]:
     pack = ["pack", "--name", "humanoid", "--targets", ",".join(compiling.TARGETS), "--", "mjwarp_step.py"]
     cost = python(box, "-m", "cache_tool", *pack, SOURCE_DATE_EPOCH=1700000000, **env)
     return cost, next(box.root.glob("dist/*.whl")).read_bytes()
+
+
+def _check_on_a_stand_in(box: Sandbox, wheel: Path) -> None:
+    """Warp takes its real CUDA paths there, which the simulated GPU of a build does not."""
+    box.unpack(wheel)
+    program = ["-m", "tests.stand_in", 90, "13.4", WORKLOADS / "mjwarp_step.py", "cuda:0"]
+    box.kcache("run", "--", *program, KCACHE_JIT="error")
+    print(f"On a stand-in for an sm_90 driver, the wheel served all {len(box.loads())} loads")
 
 
 def _variants(box: Sandbox) -> list[dict[str, str]]:

@@ -1,6 +1,6 @@
 """Warp's own tests on the processor: with the loader off, on with an empty cache, and on with a full one.
 
-Usage: python -m tests.warp_suite [MODULE ...]     Exits with 1 if a test differs that is not known to.
+Usage: python -m tests.warp_suite [MODULE ...]     Exits with 1 if a test differs.
 """
 
 import json
@@ -17,8 +17,6 @@ MODULES = [
     *("test_compile_consts", "test_codegen"),
     *("test_grad", "test_grad_customs", "test_tape", "test_constant_precision"),
 ]
-#: These look for files in Warp's own cache folder.
-LOOK_INSIDE_WARPS_CACHE = set()
 
 RUNNER = """
 import importlib, json, sys, unittest
@@ -56,10 +54,9 @@ def main(modules):
             for cache in ("empty", "full"):
                 on, log = outcomes(box, module)
                 differing = {name for name in off.keys() | on.keys() if off.get(name) != on.get(name)}
-                unknown = {name for name in differing if name.rpartition(".")[2] not in LOOK_INSIDE_WARPS_CACHE}
-                surprises += len(unknown)
+                surprises += len(differing)
                 print(module, cache, dict(Counter(on.values())), dict(Counter(box.sources())), *sorted(differing))
-                if unknown:
+                if differing:
                     print(log, file=sys.stderr)
     print(f"{surprises} unexpected differences")
     return int(bool(surprises))

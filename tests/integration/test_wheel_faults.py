@@ -16,12 +16,13 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
-def test_a_hit_compiles_and_writes_nothing(box, package_wheel):
+@pytest.mark.parametrize("mode", [0o555, 0o755], ids=oct)
+def test_a_hit_compiles_and_writes_nothing(box, package_wheel, mode):
     site = box.root / "sïte pâckages 模块"
     box.unpack(package_wheel, into=site)
     for path in [site, *site.rglob("*")]:
         os.utime(path, (1, 1))
-        path.chmod(0o555)
+        path.chmod(mode)
     done = box.python(
         "-B", "-c", f"import warp.sparse; {USE}", PYTHONPATH=f"{site}{os.pathsep}{REPO}", KCACHE_JIT="error"
     )
