@@ -76,7 +76,7 @@ GUARDS = [
     Guard("path outside the bundle", "core/bundle.py",
           "not _PACK_NAME.fullmatch(self.file)", "False", "unit/test_formats.py::test_a_path_outside_the_bundle"),
     Guard("read-only site-packages", "runtime/scratch.py",
-          "if in_cache else None", "if in_cache else __import__('sys').modules['pkg'].__path__[0]",
+          "if in_cache else None", "if in_cache else getattr(os.sys.modules.get('pkg'), '__path__', [None])[0]",
           f"{WHEEL}a_hit_compiles_and_writes_nothing"),
     Guard("two releases of this tool", "core/records.py",
           "for name, decoder in decoders.items() if name in value}",

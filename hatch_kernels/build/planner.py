@@ -50,9 +50,10 @@ class Planner:
     def found(self, module: KernelModule, origin: Origin, used: Sequence[int | None]) -> None:
         spellings, added = self._plan.wishes(module.names)
         for kind in sorted(kinds_of(spellings).intersection(self._plan.kinds)):
-            if self._can_compile(module.framework, kind):
-                needed = module.block_dims(kind, used) if used else []
-                for block_dim in dict.fromkeys([*needed, *module.block_dims(kind, [None, *added])]):
+            needed = module.block_dims(kind, used) if used else []
+            block_dims = dict.fromkeys([*needed, *module.block_dims(kind, [None, *added])])
+            if block_dims and self._can_compile(module.framework, kind):
+                for block_dim in block_dims:
                     spec = module.spec(kind, block_dim)
                     self.want(spec, spellings, origin, block_dim in needed, functools.partial(module.recipe, spec))
 

@@ -33,13 +33,11 @@ class Toolchains:
                     self.missing[name] = str(error)
 
     def excuse(self, note: Note, *, named: bool) -> str:
-        """The notice for what a framework cannot compile. If the author named the target, that may be an error."""
+        """The notice for what a framework cannot compile. If the author named the target, that is an error."""
         framework, what = note.subject, note.detail
-        if framework in self.missing:
-            message = f"The {framework} modules cannot be compiled for {what}: {self.missing[framework]}"
-        elif note.what == "no toolchain":
-            # Whether a named target is met by another framework's modules is judged when all are known.
-            return f"The {framework} modules are not compiled for {what}: {self.found[framework].lacking}."
+        if framework in self.missing or note.what == "no toolchain":
+            reason = self.missing.get(framework) or f"{self.found[framework].lacking}."
+            message = f"The {framework} modules cannot be compiled for {what}: {reason}"
         else:
             toolchain = self.found[framework]
             known = ", ".join([*toolchain.cpu, *(f"sm_{arch}" for arch in toolchain.archs)])

@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import signal
+import site
 import subprocess
 import sys
 import tempfile
@@ -88,6 +89,8 @@ class Worker:
 def serve() -> None:
     """The worker's side."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is its parent's to handle.
+    # NVIDIA's packages look for their libraries there alone, and pip's isolated builds have theirs elsewhere.
+    site.getsitepackages = lambda prefixes=None: list(sys.path)
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     while message := _read(sys.stdin.buffer):

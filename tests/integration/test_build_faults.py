@@ -105,6 +105,13 @@ def test_mistakes(box, files, settings, message):
     assert message in build(box, files, settings, status=1)
 
 
+def test_a_missing_compiler_fails_a_named_target_and_skips_a_default_one(box):
+    box.write("site/cuda/__init__.py", "")  # It hides cuda-bindings.
+    wheel, message = box.wheel(PACKAGE | {"pkg/saxpy.ll": SAXPY}), "The files modules cannot be compiled for cuda"
+    assert message in box.embed(wheel, "--targets", "cpu,sm_90", status=1)[1]
+    assert message in box.embed(wheel, "--exclude", "pkg.kernels")[1]
+
+
 def test_crlf_a_bom_and_non_ascii_comments_change_nothing(box):
     odd = ("\ufeff; naïve\n" + SAXPY).replace("\n", "\r\n").encode()
     build(box, {"pkg/__init__.py": "", "pkg/a.LL": odd}, '# naïve\r\ntargets = "sm_90"\r\n')

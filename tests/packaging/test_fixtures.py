@@ -167,3 +167,11 @@ def test_installed_from_a_git_url_it_packs_an_application(box):
         "-c", "import sys; print('RESULT', [m for m in sys.modules if m.endswith(('warp', 'loader', 'json'))])"
     )
     assert result(loaded) == "[]"
+
+
+def test_the_readmes_demo(box):
+    """Its pip is the one that comes with Python, in an environment that has no compiler of its own."""
+    shown = box.python(FIXTURES / "demo.py", PYTHONPATH=None).stdout
+    assert re.search(r"springs\.saxpy +any +cpu,sm_80,sm_90,compute_80 ", shown)
+    jit, wheel = re.findall(r"(\d+) compiled\. (RESULT .*)", shown)
+    assert jit[0] == "3" and wheel == ("0", jit[1])
