@@ -149,3 +149,34 @@ def test_a_cpu_level_that_gains_nothing_is_stored_once(box):
     plain, level = (each.variant for each in Bundle(box.site / "_hatch_kernels/pkg").shipped)
     assert (plain.fit.target, level.fit.target) == ("cpu", "x86-64-v3") and plain.parts == level.parts
     assert result(box.python("-c", USE, KCACHE_JIT="error")) == "7.0"
+
+
+TILES = """
+import warp as wp
+
+@wp.func
+def first(tile: wp.tile(dtype=float, shape=(4, 4))):
+    return wp.tile_transpose(tile)[0, 0]
+
+@wp.kernel(enable_backward=False)
+def entry(a: wp.array2d(dtype=float)):
+    a[0, 0] = first(wp.tile_load(a, shape=(4, 4), storage="shared"))
+"""
+
+
+def test_generating_code_changes_no_later_key(box):
+    """A build generates code for each kind of device, and a user's process for none."""
+    program = """
+import hatch_kernels; hatch_kernels.activate()
+import warp, tiles
+from hatch_kernels.core.targets import Target
+from hatch_kernels.frameworks.warp.modules import WarpModule
+warp.init()
+keys = set()
+for _ in range(2):
+    found = WarpModule(tiles.entry.module)
+    keys.add((spec := found.spec("cuda", 32)).key)
+    found.recipe(spec, Target("sm_90"))
+print("RESULT", len(keys))"""
+    box.write("site/tiles.py", TILES)
+    assert result(box.python("-c", program)) == "1"

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from warp._src import codegen
+from warp._src import codegen, types
 
 from hatch_kernels.frameworks.patching import Wrapper, wrap
 
@@ -25,13 +25,16 @@ def wrapped(owner: Any, name: str, wrapper: Wrapper) -> Iterator[None]:
 def leaving_no_trace() -> Iterator[None]:
     """Generate code without changing any later hash.
 
-    Warp's hasher reads two things that building a function leaves behind. So a module would have one hash in a process
+    Warp's hasher reads three things that building a function leaves behind. So a module would have one hash in a process
     that compiled its neighbours, such as the build's, and another in a process that loaded them.
     """
     before: dict[Any, tuple[Any, Any]] = {}
+    tiles: dict[int, tuple[Any, str]] = {}  # A built-in moves a tile to shared memory by changing its annotation.
 
     def build(original: Wrapper, adjoint: Any, *args: Any, **kwargs: Any) -> Any:
         before.setdefault(adjoint, (adjoint.symbols, adjoint.deferred_static_expressions))
+        for kind in filter(types.is_tile, adjoint.arg_types.values()):
+            tiles.setdefault(id(kind), (kind, kind.storage))
         return original(adjoint, *args, **kwargs)
 
     with wrapped(codegen.Adjoint, "build", build):
@@ -40,4 +43,6 @@ def leaving_no_trace() -> Iterator[None]:
         finally:
             for adjoint, state in before.items():
                 adjoint.symbols, adjoint.deferred_static_expressions = state
+            for kind, storage in tiles.values():
+                kind.storage = storage
             before.clear()
