@@ -80,3 +80,10 @@ def test_a_wrong_launch_is_an_error(shipped, changes, message):
     with pytest.raises(hk.KernelError, match=message):
         hk.run_kernel(**launch | changes)
     assert list(X) == [1] * 4
+
+
+def test_a_level_that_the_processor_lacks_is_an_error(shipped, monkeypatch):
+    monkeypatch.setattr("hatch_kernels.core.hardware.cpu_features", frozenset)
+    monkeypatch.setattr(registry, "_launchers", {})
+    with pytest.raises(hk.KernelError, match="cannot run x86-64-v3: it lacks avx"):
+        hk.run_kernel("classics.saxpy:saxpy", (4, 2.0, X, X), 1, 256, "x86-64-v3")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from hatch_kernels.core import hardware
 from hatch_kernels.core.errors import FormatError, SettingsError
 from hatch_kernels.core.targets import Target
 from hatch_kernels.core.text import suggestion
@@ -97,6 +98,8 @@ class Launcher:
     def _kernel(self, name: str, kind: type[Program], target: Target, block_dim: int | None, context: int = 0) -> Any:
         kernels = self._served.get((target, block_dim, context))
         if kernels is None:
+            if lacking := hardware.LEVEL_FEATURES.get(target, frozenset()) - hardware.cpu_features():
+                raise SettingsError(f"This processor cannot run {target}: it lacks {', '.join(sorted(lacking))}.")
             accept = functools.partial(self._accept, kind, context)
             kernels = module.load(self._file, target, block_dim, accept, general=True)
             self._served[target, block_dim, context] = kernels

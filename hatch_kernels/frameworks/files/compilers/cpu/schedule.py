@@ -31,19 +31,26 @@ claim:
   %past = add i64 %first, %hk.chunk
   %last = call i64 @llvm.umin.i64(i64 %past, i64 %hk.blocks)
   %any = icmp ult i64 %first, %hk.blocks
+  %columns = zext i32 %hk.nctaid.x to i64
+  %wide.x = urem i64 %first, %columns
+  %wide.row = udiv i64 %first, %columns
+  %first.x = trunc i64 %wide.x to i32
+  %first.row = trunc i64 %wide.row to i32
   br i1 %any, label %block, label %end
 block:
   %index = phi i64 [%first, %claim], [%following, %onward]
-  %columns = zext i32 %hk.nctaid.x to i64
-  %wide.x = urem i64 %index, %columns
-  %wide.row = udiv i64 %index, %columns
-  %row = trunc i64 %wide.row to i32
-  %hk.ctaid.x = trunc i64 %wide.x to i32
+  %hk.ctaid.x = phi i32 [%first.x, %claim], [%next.x, %onward]
+  %row = phi i32 [%first.row, %claim], [%next.row, %onward]
   %hk.ctaid.y = urem i32 %row, %hk.nctaid.y
   %hk.ctaid.z = udiv i32 %row, %hk.nctaid.y
   {block}
   {_unless_failed("onward")}
   %following = add i64 %index, 1
+  %beside = add i32 %hk.ctaid.x, 1
+  %wraps = icmp eq i32 %beside, %hk.nctaid.x
+  %next.x = select i1 %wraps, i32 0, i32 %beside
+  %carry = zext i1 %wraps to i32
+  %next.row = add i32 %row, %carry
   %more = icmp ult i64 %following, %last
   br i1 %more, label %block, label %claim
 end:
