@@ -26,12 +26,14 @@ def from_empty_caches(user: Sandbox, script: Path, **env: object) -> Cost:
     return python(box, script, "cpu", KCACHE_JIT="error", KCACHE_TRACE=None, **env)
 
 
-def beside_plain_warp(name: str, script: Path, user: Sandbox, goal: float, headline: str = "") -> Iterator[Figure]:
+def beside_plain_warp(
+    name: str, script: Path, user: Sandbox, goal: float, headline: str = "", rounds: int = 11
+) -> Iterator[Figure]:
     """Plain Warp runs in this environment, where nothing starts the loader."""
     plain = functools.partial(python, Sandbox(user.root / f"plain-{name}"), script, "cpu")
     shipped = functools.partial(from_empty_caches, user, script)
     cold = plain()
-    warm, ours, frozen = in_turns([plain, shipped, functools.partial(shipped, KCACHE_GC_FREEZE=1)])
+    warm, ours, frozen = in_turns([plain, shipped, functools.partial(shipped, KCACHE_GC_FREEZE=1)], rounds)
     assert cold.checksum == ours.checksum == frozen.checksum
     compiles = [cost.output.count("(compiled)") for cost in (cold, ours)]
     print(f"{name}: checksum {ours.checksum}. Plain Warp compiled {compiles[0]} modules, and the wheel {compiles[1]}")

@@ -8,6 +8,9 @@ MAX_SHARED_MEMORY = 227 * 1024
 #: Holds shared memory and the state of a block's threads. Each worker has its own.
 PRIVATE_SECTION = ".bss.private"
 
+#: The bytes of a helper's seat, and where its semaphore is among them.
+SEAT_SIZE, SEAT_SEMAPHORE = 128, 32
+
 # What a launcher returns, if not 0.
 TRAPPED, DEADLOCKED = 1, 2
 

@@ -1,7 +1,6 @@
 """Running a grid on the processor: the calling thread and a pool's take blocks, outside the GIL."""
 
 import array
-import contextlib
 import ctypes
 import math
 import time
@@ -17,14 +16,14 @@ from hatch_kernels.frameworks.files.launch.image import Image, Instance
 from hatch_kernels.frameworks.files.launch.shape import Shape
 from hatch_kernels.frameworks.files.signature import Signature
 
-_LAUNCHER = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p)
+_LEAD = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_int32, *[ctypes.c_void_p] * 4)
 _FAILURES = {
     TRAPPED: "a thread trapped, or failed an assertion",
     DEADLOCKED: "lanes of a warp wait for others that never come. Check the masks of its shuffles and votes",
 }
 #: Less work than this is not worth waking a thread for.
-_SECONDS_A_WORKER = 40e-6
-_CHUNKS_A_WORKER = 16
+_SECONDS_A_WORKER = 25e-6
+_CHUNKS_A_WORKER = 32
 
 
 class CpuProgram:
@@ -36,8 +35,9 @@ class CpuProgram:
 class CpuKernel:
     def __init__(self, image: Image, kernel: Signature) -> None:
         self._image, self._signature, self._converters = image, kernel, arguments.for_cpu(kernel)
-        #: Copies of the code that no thread is running, each with its entry.
-        self._idle: list[tuple[Instance, Any]] = []
+        self._lead = _LEAD(image.first.symbols["hk.lead"])
+        #: Copies of the code that no launch is running, with the addresses of their entries.
+        self._idle: list[tuple[list[Instance], array.array[int]]] = []
         #: What one thread took at the last launch.
         self._seconds = 1.0
 
@@ -46,31 +46,36 @@ class CpuKernel:
         if not (blocks := shape.blocks):
             return
         threads = blocks * math.prod(shape.block)
-        workers = min(blocks, int(self._seconds * threads / _SECONDS_A_WORKER))
-        workers = min(workers, pool.cores()) if workers > 1 else 1
-        chunk = -(-blocks // (workers * _CHUNKS_A_WORKER))
-        launch = array.array("B", LAUNCH.pack(0, blocks, chunk, *shape.grid, *shape.block, shape.shared_memory))
-        packed = arguments.Packed(converted)
-        outcomes: list[tuple[int, float]] = []
-
-        def work(_keep_alive: object = (values, converted)) -> None:
-            with contextlib.suppress(RefusedError):  # With no memory for a copy, a worker leaves it to the others.
-                outcomes.append(self._run(packed.address, launch.buffer_info()[0]))
-
-        if workers > 1:
-            pool.share(work, workers - 1)
-        statuses, seconds = zip(*outcomes or [self._run(packed.address, launch.buffer_info()[0])], strict=True)
-        self._seconds = sum(seconds) / threads
-        if any(statuses):
-            raise KernelError(f"{self._signature.name} stopped: {_FAILURES[min(filter(None, statuses))]}.")
-
-    def _run(self, values: int, launch: int) -> tuple[int, float]:
+        wanted = min(blocks, int(self._seconds * threads / _SECONDS_A_WORKER))
+        copies, entries = team = self._team(wanted := min(wanted, pool.cores()) if wanted > 1 else 1)
+        packed, has_pool = arguments.Packed(converted), wanted > 1 and pool.shared.lock.acquire(blocking=False)
         try:
-            instance, entry = self._idle.pop()
+            workers = 1 + pool.shared.muster(min(wanted, len(copies)) - 1, self._image.first) if has_pool else 1
+            chunk = -(-blocks // (workers * _CHUNKS_A_WORKER))
+            launch = array.array("B", LAUNCH.pack(0, blocks, chunk, *shape.grid, *shape.block, shape.shared_memory))
+            started = time.perf_counter()
+            status = self._lead(
+                workers - 1, pool.shared.seats, entries.buffer_info()[0], packed.address, launch.buffer_info()[0]
+            )
+            self._seconds = (time.perf_counter() - started) * workers / threads
+        finally:
+            if has_pool:
+                pool.shared.lock.release()
+        self._idle.append(team)
+        if status:
+            raise KernelError(f"{self._signature.name} stopped: {_FAILURES[status]}.")
+
+    def _team(self, size: int) -> "tuple[list[Instance], array.array[int]]":
+        """So many copies, or as many as there is memory for."""
+        try:
+            copies, entries = self._idle.pop()
         except IndexError:
-            instance = self._image.instantiate()
-            entry = _LAUNCHER(instance.symbols[self._signature.symbol])
-        started = time.perf_counter()
-        status = entry(values, launch)
-        self._idle.append((instance, entry))
-        return status, time.perf_counter() - started
+            copies, entries = [], array.array("Q")
+        try:
+            while len(copies) < size:
+                copies.append(self._image.instantiate())
+                entries.append(copies[-1].symbols[self._signature.symbol])
+        except RefusedError:
+            if not copies:
+                raise
+        return copies, entries

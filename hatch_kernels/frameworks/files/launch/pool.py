@@ -1,60 +1,48 @@
-"""Threads that help whoever launches a kernel.
+"""Threads that help whoever launches a kernel. They run ``compilers.cpu.team``'s code, and never any Python."""
 
-A launch may take less time than an executor needs to hand over a job, and executors take no jobs at exit.
-"""
-
-import contextlib
+import ctypes
 import os
-import queue
 import threading
-from collections.abc import Callable
+from typing import TypeVar
 
-_jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-_helpers: list[threading.Thread] = []
+from hatch_kernels.frameworks.files.launch.abi import SEAT_SEMAPHORE, SEAT_SIZE
+from hatch_kernels.frameworks.files.launch.image import Instance
+
+T = TypeVar("T")
+
+_MAX_HELPERS = 1023
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
-def share(work: Callable[[], None], helpers: int) -> None:
-    """Run ``work`` here, and on up to so many other threads if they are free before it is over. It must not raise."""
-    with contextlib.suppress(RuntimeError):  # No more threads can start.
-        while len(_helpers) < helpers:
-            thread = threading.Thread(target=_help, name="hatch-kernels", daemon=True)
-            thread.start()
-            _helpers.append(thread)
-    tickets = [threading.Lock() for _ in _helpers[:helpers]]
-    unclaimed = list(tickets)
+class Pool:
+    """It serves one launch at a time. The threads last as long as the process, so nothing that they use is freed."""
 
-    def join_in() -> None:
-        with unclaimed.pop():
-            if not over:
-                work()
+    def __init__(self) -> None:
+        self.lock, self.seats, self._size = threading.Lock(), 0, 0
 
-    over = False
-    try:
-        for _ in tickets:
-            _jobs.put(join_in)
-        work()
-    finally:
-        over = True
-        for ticket in tickets:
-            ticket.acquire()
-            ticket.release()
+    def muster(self, wanted: int, code: Instance) -> int:
+        """Give how many of so many helpers there are, once all that can have started."""
+        while self._size < min(wanted, _MAX_HELPERS) and self._start(code):
+            self._size += 1
+        return min(wanted, self._size)
+
+    def _start(self, code: Instance) -> bool:
+        libc, pointer = ctypes.CDLL(None), ctypes.c_void_p
+        if not self.seats:
+            self.seats = ctypes.addressof(_kept(ctypes.create_string_buffer(SEAT_SIZE * _MAX_HELPERS)))
+        seat, entry = self.seats + SEAT_SIZE * self._size, _kept(code).symbols["hk.help"]
+        libc.sem_init(pointer(seat + SEAT_SEMAPHORE), 0, 0)
+        return not libc.pthread_create(ctypes.byref(pointer()), None, pointer(entry), pointer(seat))
 
 
-def _help() -> None:
-    while True:
-        _jobs.get()()
+def _kept(value: T) -> T:
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
+    return value
 
 
-def _after_fork() -> None:
-    """A child has none of its parent's threads."""
-    global _jobs
-    _jobs = queue.SimpleQueue()
-    _helpers.clear()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+shared = Pool()
+if hasattr(os, "register_at_fork"):  # A child has none of its parent's threads.
+    os.register_at_fork(after_in_child=lambda: Pool.__init__(shared))

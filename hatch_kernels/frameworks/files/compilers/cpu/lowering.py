@@ -13,7 +13,7 @@ from typing import Any
 from hatch_kernels.core.errors import CompileError
 from hatch_kernels.core.targets import Target
 from hatch_kernels.frameworks.files.compilers import inference, llvm
-from hatch_kernels.frameworks.files.compilers.cpu import intrinsics, objects, schedule, threads, warps
+from hatch_kernels.frameworks.files.compilers.cpu import intrinsics, objects, schedule, team, threads, warps
 from hatch_kernels.frameworks.files.launch.abi import MAX_SHARED_MEMORY, PRIVATE_SECTION
 from hatch_kernels.frameworks.files.signature import Signature
 
@@ -45,7 +45,7 @@ def compile_ir(code: bytes, language: str, block_dim: int | None, target: Target
     llvm.optimise(module, llvm.machine(target), vectorise=False)
     text = str(module)
     module = llvm.parse(
-        "\n".join([text, warps.GATHER, *(schedule.launcher(each, text, block_dim) for each in kernels)])
+        "\n".join([text, warps.GATHER, team.LIBRARY, *(schedule.launcher(each, text, block_dim) for each in kernels)])
     )
     for function in module.functions:
         if function.name.startswith("hk.thread."):
