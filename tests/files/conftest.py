@@ -28,9 +28,9 @@ def kernel_file(tmp_path_factory):
 @pytest.fixture(scope="session")
 def dist(tmp_path_factory):
     """What tests/gpu takes along, for fewer targets."""
-    folder = tmp_path_factory.mktemp("dist")
-    wheels.build(folder, "cpu,x86-64-v3,sm_90,compute_75")
-    return folder
+    box = Sandbox(tmp_path_factory.mktemp("dist"))
+    wheels.build_kernel_files(box, "cpu,x86-64-v3,sm_90,compute_75")
+    return box.root / "dist"
 
 
 @pytest.fixture(scope="session")

@@ -4,48 +4,25 @@ This needs cuda-bindings, filelock, NumPy and pytest, and the wheels that ``pyth
 """
 
 import importlib
-import importlib.util
-import sys
-import zipfile
 
 import numpy as np
 import pytest
 
 import hatch_kernels as hk
-from hatch_kernels.core import hardware
 from tests.files import cases
-from tests.gpu import wheels
-
-GPUS = hardware.detect_cuda()
-pytestmark = pytest.mark.skipif(not GPUS, reason="there is no CUDA device")
 
 
 @pytest.fixture(scope="module")
-def classics(tmp_path_factory):
-    folder = wheels.DIST
-    if not list(folder.glob("classics-*.whl")):
-        if not importlib.util.find_spec("llvmlite"):
-            pytest.skip("there is no compiler, and no wheel in tests/gpu/dist: see tests/gpu/wheels.py")
-        wheels.build(folder := tmp_path_factory.mktemp("dist"))
-    site = tmp_path_factory.mktemp("site")
-    for path in folder.glob("*.whl"):
-        with zipfile.ZipFile(path) as wheel:
-            wheel.extractall(site)
-    sys.path.insert(0, str(site))
-    yield importlib.import_module("classics")
-    sys.path.remove(str(site))
-
-
-@pytest.fixture(autouse=True)
-def _no_jit(monkeypatch):
-    monkeypatch.setenv("KCACHE_JIT", "error")
+def classics(install):
+    install("classics", "from_clang")
+    return importlib.import_module("classics")
 
 
 @pytest.fixture(params=["cubin", "PTX"])
-def target(request, classics):
+def target(request, gpu, classics):
     if request.param == "cubin":
         return "cuda"
-    if hk.load_module("classics.saxpy").binary("compute_75").fit.driver > GPUS[0].driver:
+    if hk.load_module("classics.saxpy").binary("compute_75").fit.driver > gpu.driver:
         pytest.skip("the driver is older than the shipped PTX")
     return "compute_75"
 

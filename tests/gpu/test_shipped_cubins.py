@@ -1,20 +1,13 @@
 """Shipped cubins on a real GPU, through cuda-bindings alone."""
 
 import ctypes
-import importlib.util
 import re
-from pathlib import Path
 
 import pytest
 
-from hatch_kernels.build.wheels import Wheel
-from hatch_kernels.core import hardware
 from hatch_kernels.core.bundle import Bundle
 from hatch_kernels.core.selection import Machine, select
 from tests.support import Sandbox
-
-GPUS = hardware.detect_cuda()
-pytestmark = pytest.mark.skipif(not GPUS, reason="there is no CUDA device")
 
 
 def call(function, *arguments):
@@ -32,19 +25,13 @@ def cuda():
 
 
 @pytest.fixture(scope="module")
-def chosen(tmp_path_factory):
+def chosen(tmp_path_factory, gpu, wheel):
     """The binary that the loader would take for this GPU, for each key of the Hatch fixture."""
     box = Sandbox(tmp_path_factory.mktemp("gpu"))
-    wheel = next(Path(__file__).with_name("dist").glob("springs-*.whl"), None)
-    if wheel is None:
-        if not importlib.util.find_spec("warp"):
-            pytest.skip("there is no Warp, and no wheel in tests/gpu/dist: see tests/gpu/wheels.py")
-        box.python("-m", "build", "-nxw", "-o", "dist", box.copy_fixture("hatch-project"), KCACHE_TARGETS=GPUS[0])
-        wheel = next(box.root.glob("dist/*.whl"))
-    Wheel(wheel).unpack(box.site)
+    box.unpack(wheel("springs"))
     bundle = Bundle(box.site / "_hatch_kernels/springs")
     keys = {each.variant.spec.key for each in bundle.shipped if each.variant.spec.kind == "cuda"}
-    selections = [select(bundle.find(key), lambda each: each.variant.fit, Machine.of(GPUS[0])) for key in sorted(keys)]
+    selections = [select(bundle.find(key), lambda each: each.variant.fit, Machine.of(gpu)) for key in sorted(keys)]
     assert all(each.ranked for each in selections), [reason for each in selections for _, reason in each.rejected]
     return [each.ranked[0].read() for each in selections]
 

@@ -25,8 +25,8 @@ def wrapped(owner: Any, name: str, wrapper: Wrapper) -> Iterator[None]:
 def leaving_no_trace() -> Iterator[None]:
     """Generate code without changing any later hash.
 
-    Warp's hasher reads three things that building a function leaves behind. So a module would have one hash in a process
-    that compiled its neighbours, such as the build's, and another in a process that loaded them.
+    Warp's hasher reads three things that building a function leaves behind. So a module would have one hash in a
+    process that compiled its neighbours, such as the build's, and another in a process that loaded them.
     """
     before: dict[Any, tuple[Any, Any]] = {}
     tiles: dict[int, tuple[Any, str]] = {}  # A built-in moves a tile to shared memory by changing its annotation.
