@@ -4,6 +4,7 @@ import importlib
 import os
 import statistics
 import sys
+import time
 import timeit
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -24,7 +25,7 @@ def run(box: Sandbox) -> Iterator[Figure]:
     ours = _shipped(box)
     yield from _beside_numpy(f"{SIZE:,} floats", ours, SIZE, goals=(0.5, 200))
     yield from _beside_numpy(f"{SIMULATED_SIZE} floats", ours, SIMULATED_SIZE)
-    yield from _beside_numpy(f"{SIMULATED_SIZE} floats, Numba's simulator", _simulated(), SIMULATED_SIZE, rounds=1)
+    yield from _beside_numpy(f"{SIMULATED_SIZE} floats, Numba's simulator", _simulated(), SIMULATED_SIZE)
 
 
 def _shipped(box: Sandbox) -> Kernels:
@@ -67,9 +68,9 @@ def _simulated() -> Kernels:
 
 
 def _beside_numpy(
-    label: str, kernels: Kernels, size: int, goals: tuple[float | None, ...] = (None, None), rounds: int = 30
+    label: str, kernels: Kernels, size: int, goals: tuple[float | None, ...] = (None, None)
 ) -> Iterator[Figure]:
-    """Each kernel takes turns with NumPy, so that both see the same machine."""
+    """Each kernel takes turns with NumPy for five seconds, so that both see the same machine."""
     (saxpy, total), (x, y) = kernels, np.random.default_rng(0).random((2, size), np.float32)
     expected = y + 2 * x
     saxpy(2.0, x, y)
@@ -80,6 +81,8 @@ def _beside_numpy(
         "reduction": (lambda: total(x), lambda: np.sum(x)),
     }
     for (name, pair), goal in zip(pairs.items(), goals, strict=True):
-        turns = [[statistics.median(timeit.repeat(call, number=1, repeat=19)) for call in pair] for _ in range(rounds)]
+        turns, end = [], time.monotonic() + 5
+        while time.monotonic() < end:
+            turns.append([statistics.median(timeit.repeat(call, number=1, repeat=19)) for call in pair])
         ours, numpys = (1000 * statistics.median(times) for times in zip(*turns, strict=True))
         yield Figure(f"{name}, {label}", ours, numpys, "ms", goal)
