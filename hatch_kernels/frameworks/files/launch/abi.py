@@ -9,12 +9,14 @@ MAX_SHARED_MEMORY = 227 * 1024
 PRIVATE_SECTION = ".bss.private"
 
 #: The bytes of a helper's seat, and where its semaphore is among them.
-SEAT_SIZE, SEAT_SEMAPHORE = 128, 32
+SEAT_SIZE, SEAT_SEMAPHORE = 128, 64
 
 # What a launcher returns, if not 0.
 TRAPPED, DEADLOCKED = 1, 2
 
-#: What a launcher is told, in this order. Workers claim ``chunk`` blocks at a time by adding to ``claimed``.
-LAUNCH_FIELDS = {"claimed": 64, "blocks": 64, "chunk": 64}
+#: What a launcher is told, in this order. Workers take ``chunk`` blocks at a time, from ``claimed`` up to ``limit``.
+LAUNCH_FIELDS = {"claimed": 64, "limit": 64, "chunk": 64}
 LAUNCH_FIELDS |= {f"{name}.{axis}": 32 for name in ("nctaid", "ntid") for axis in "xyz"} | {"dynamic_smem_size": 32}
 LAUNCH = struct.Struct("".join({32: "I", 64: "Q"}[bits] for bits in LAUNCH_FIELDS.values()))
+#: Each worker's share of a grid is one such launch. They lie this far apart, so that no cache line holds two.
+SHARE_SIZE = 128

@@ -2,6 +2,8 @@
 
 import array
 import ctypes
+import functools
+import itertools
 import math
 import time
 from collections.abc import Sequence
@@ -11,7 +13,7 @@ from hatch_kernels.core.errors import KernelError, RefusedError
 from hatch_kernels.core.variants import Binary
 from hatch_kernels.frameworks.files import signature
 from hatch_kernels.frameworks.files.launch import arguments, pool
-from hatch_kernels.frameworks.files.launch.abi import DEADLOCKED, LAUNCH, TRAPPED
+from hatch_kernels.frameworks.files.launch.abi import DEADLOCKED, LAUNCH, SHARE_SIZE, TRAPPED
 from hatch_kernels.frameworks.files.launch.image import Image, Instance
 from hatch_kernels.frameworks.files.launch.shape import Shape
 from hatch_kernels.frameworks.files.signature import Signature
@@ -51,11 +53,10 @@ class CpuKernel:
         packed, has_pool = arguments.Packed(converted), wanted > 1 and pool.shared.lock.acquire(blocking=False)
         try:
             workers = 1 + pool.shared.muster(min(wanted, len(copies)) - 1, self._image.first) if has_pool else 1
-            chunk = -(-blocks // (workers * _CHUNKS_A_WORKER))
-            launch = array.array("B", LAUNCH.pack(0, blocks, chunk, *shape.grid, *shape.block, shape.shared_memory))
+            shares = array.array("B", _shares(shape, workers))
             started = time.perf_counter()
             status = self._lead(
-                workers - 1, pool.shared.seats, entries.buffer_info()[0], packed.address, launch.buffer_info()[0]
+                workers - 1, pool.shared.seats, entries.buffer_info()[0], packed.address, shares.buffer_info()[0]
             )
             self._seconds = (time.perf_counter() - started) * workers / threads
         finally:
@@ -79,3 +80,11 @@ class CpuKernel:
             if not copies:
                 raise
         return copies, entries
+
+
+@functools.lru_cache(maxsize=256)
+def _shares(shape: Shape, workers: int) -> bytes:
+    chunk = -(-shape.blocks // (workers * _CHUNKS_A_WORKER))
+    bounds = itertools.pairwise(shape.blocks * worker // workers for worker in range(workers + 1))
+    shares = (LAUNCH.pack(*each, chunk, *shape.grid, *shape.block, shape.shared_memory) for each in bounds)
+    return b"".join(share.ljust(SHARE_SIZE, b"\0") for share in shares)

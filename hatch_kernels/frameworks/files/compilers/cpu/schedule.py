@@ -29,8 +29,8 @@ define i32 @hk.launch.{kernel.index}(ptr %arguments, ptr %launch) nounwind {{
 claim:
   %first = atomicrmw add ptr %claimed.at, i64 %hk.chunk monotonic
   %past = add i64 %first, %hk.chunk
-  %last = call i64 @llvm.umin.i64(i64 %past, i64 %hk.blocks)
-  %any = icmp ult i64 %first, %hk.blocks
+  %last = call i64 @llvm.umin.i64(i64 %past, i64 %hk.limit)
+  %any = icmp ult i64 %first, %hk.limit
   %columns = zext i32 %hk.nctaid.x to i64
   %wide.x = urem i64 %first, %columns
   %wide.row = udiv i64 %first, %columns

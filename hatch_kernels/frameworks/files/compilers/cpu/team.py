@@ -1,14 +1,16 @@
 """How a launch is shared with the pool's threads, in LLVM IR. In Python, handing over costs as much as a short launch.
 
 Each helper watches a seat. The leader posts a job there, and takes it back if it is through before the helper has come.
+A worker starts on its own share of the grid, whose data is still in its core's cache from the last launch. Then it
+helps with the others.
 """
 
-from hatch_kernels.frameworks.files.launch.abi import SEAT_SEMAPHORE, SEAT_SIZE
+from hatch_kernels.frameworks.files.launch.abi import SEAT_SEMAPHORE, SEAT_SIZE, SHARE_SIZE
 
 _IDLE, _POSTED, _TAKEN, _ASLEEP = range(4)
 #: A helper looks so many times for the next job before it sleeps, which is a tenth of a millisecond or two.
 _SPINS = 4000
-_OFFSETS = {"status": 4, "entry": 8, "arguments": 16, "launch": 24, "semaphore": SEAT_SEMAPHORE}
+_OFFSETS = {"status": 4, "entry": 8, "arguments": 16, "shares": 24, "own": 32, "last": 36, "semaphore": SEAT_SEMAPHORE}
 _FIELDS = "\n".join(f"%{name}.at = getelementptr i8, ptr %seat, i32 {offset}" for name, offset in _OFFSETS.items())
 
 LIBRARY = f"""
@@ -16,6 +18,24 @@ declare i32 @sem_wait(ptr)
 declare i32 @sem_post(ptr)
 declare i32 @sched_yield()
 declare void @llvm.x86.sse2.pause()
+
+define internal i32 @hk.work(ptr %entry, ptr %arguments, ptr %shares, i32 %own, i32 %last) nounwind {{
+start:
+  br label %run
+run:
+  %n = phi i32 [%own, %start], [%next, %run]
+  %share = getelementptr [{SHARE_SIZE} x i8], ptr %shares, i32 %n
+  %status = call i32 %entry(ptr %arguments, ptr %share)
+  %wraps = icmp eq i32 %n, %last
+  %following = add i32 %n, 1
+  %next = select i1 %wraps, i32 0, i32 %following
+  %is.round = icmp eq i32 %next, %own
+  %failed = icmp ne i32 %status, 0
+  %is.over = or i1 %is.round, %failed
+  br i1 %is.over, label %end, label %run
+end:
+  ret i32 %status
+}}
 
 define ptr @hk.help(ptr %seat) nounwind {{
 start:
@@ -33,8 +53,10 @@ take:
 work:
   %entry = load ptr, ptr %entry.at
   %arguments = load ptr, ptr %arguments.at
-  %launch = load ptr, ptr %launch.at
-  %status = call i32 %entry(ptr %arguments, ptr %launch)
+  %shares = load ptr, ptr %shares.at
+  %own = load i32, ptr %own.at
+  %last = load i32, ptr %last.at
+  %status = call i32 @hk.work(ptr %entry, ptr %arguments, ptr %shares, i32 %own, i32 %last)
   store i32 %status, ptr %status.at
   store atomic i32 {_IDLE}, ptr %seat seq_cst, align 4
   br label %look
@@ -53,12 +75,14 @@ sleep:
   br label %look
 }}
 
-define internal void @hk.post(ptr %seat, ptr %entry, ptr %arguments, ptr %launch) nounwind {{
+define internal void @hk.post(ptr %seat, ptr %entry, ptr %arguments, ptr %shares, i32 %own, i32 %last) nounwind {{
   {_FIELDS}
   store i32 0, ptr %status.at
   store ptr %entry, ptr %entry.at
   store ptr %arguments, ptr %arguments.at
-  store ptr %launch, ptr %launch.at
+  store ptr %shares, ptr %shares.at
+  store i32 %own, ptr %own.at
+  store i32 %last, ptr %last.at
   %was = atomicrmw xchg ptr %seat, i32 {_POSTED} seq_cst
   %sleeps = icmp eq i32 %was, {_ASLEEP}
   br i1 %sleeps, label %wake, label %end
@@ -85,8 +109,8 @@ end:
   ret i32 %status
 }}
 
-; The last of the entries is the leader's own.
-define i32 @hk.lead(i32 %helpers, ptr %seats, ptr %entries, ptr %arguments, ptr %launch) nounwind {{
+; The leader has the last of the entries, and the first of the shares.
+define i32 @hk.lead(i32 %helpers, ptr %seats, ptr %entries, ptr %arguments, ptr %shares) nounwind {{
 start:
   br label %next
 next:
@@ -97,11 +121,11 @@ next:
   br i1 %is.own, label %work, label %post
 post:
   %seat = getelementptr [{SEAT_SIZE} x i8], ptr %seats, i32 %n
-  call void @hk.post(ptr %seat, ptr %entry, ptr %arguments, ptr %launch)
   %posted = add i32 %n, 1
+  call void @hk.post(ptr %seat, ptr %entry, ptr %arguments, ptr %shares, i32 %posted, i32 %helpers)
   br label %next
 work:
-  %own = call i32 %entry(ptr %arguments, ptr %launch)
+  %own = call i32 @hk.work(ptr %entry, ptr %arguments, ptr %shares, i32 0, i32 %helpers)
   br label %gather
 gather:
   %m = phi i32 [0, %work], [%collected, %collect]
