@@ -27,7 +27,7 @@ def from_empty_caches(user: Sandbox, script: Path, **env: object) -> Cost:
 
 
 def beside_plain_warp(
-    name: str, script: Path, user: Sandbox, goal: float, headline: str = "", rounds: int = 11
+    name: str, script: Path, user: Sandbox, goal: float, headline: str = "", rounds: int = 21
 ) -> Iterator[Figure]:
     """Plain Warp runs in this environment, where nothing starts the loader."""
     plain = functools.partial(python, Sandbox(user.root / f"plain-{name}"), script, "cpu")

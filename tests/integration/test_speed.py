@@ -3,10 +3,13 @@
 import ast
 import functools
 import inspect
+import textwrap
 from pathlib import Path
 
 import pytest
 import warp as wp
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from warp._src import codegen
 
 from hatch_kernels.frameworks.warp import speed
@@ -33,3 +36,25 @@ def test_arguments(function):
 def test_nodes(module, kinds):
     original, tree = inspect.unwrap(codegen.iter_ast_nodes_of_types), ast.parse(inspect.getsource(module))
     assert list(speed.nodes_of_types(original, tree, *kinds)) == list(original(tree, *kinds)) != []
+
+
+def test_dotted_names():
+    nodes = list(ast.walk(ast.parse(inspect.getsource(inspect))))
+    assert codegen._dotted_name is not speed.dotted_name
+    assert list(map(speed.dotted_name, nodes)) == list(map(codegen._dotted_name, nodes))
+
+
+@settings(max_examples=1000)
+@given(st.lists(st.sampled_from(["\n", "\n  ", "\n    ", " ", "  ", "\t", "\f", "\r", "\xa0", "x", "y"])).map("".join))
+def test_dedent(text):
+    assert speed.dedent(textwrap.dedent, text) == textwrap.dedent(text)
+
+
+@pytest.mark.parametrize("function", [every_kind, as_text, Path().glob, Path, eval("lambda: 0")])
+def test_source_files(function):
+    assert [speed.source_file(inspect.getsourcefile, function) for _ in "12"] == [inspect.getsourcefile(function)] * 2
+
+
+def test_the_standard_library_is_not_touched(box):
+    look = "import inspect, textwrap; seen = lambda: (inspect.getsourcefile, textwrap.dedent); before = seen()"
+    box.python("-c", f"{look}; import hatch_kernels, warp; hatch_kernels.activate(); assert seen() == before")

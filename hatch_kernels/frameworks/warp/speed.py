@@ -3,6 +3,7 @@
 import ast
 import functools
 import inspect
+import re
 import types
 from collections.abc import Iterator
 from typing import Any
@@ -13,19 +14,66 @@ from hatch_kernels.frameworks.patching import Wrapper, wrap
 from hatch_kernels.runtime import collector
 
 _LEAF_FIELDS = {"ctx", "op", "ops", "id", "attr", "arg", "kind", "type_comment"}
+#: The fields of each kind of node that can lead to a statement or an expression.
+_BRANCHES = {
+    kind: fields
+    for kind in vars(ast).values()
+    if isinstance(kind, type) and issubclass(kind, ast.AST) and kind is not ast.Constant
+    if (fields := [name for name in kind._fields if name not in _LEAF_FIELDS])
+}
+_source_files: set[str] = set()
 
 
 def install() -> None:
     for name, quicker in (("get_full_arg_spec", arguments_of), ("iter_ast_nodes_of_types", nodes_of_types)):
         if hasattr(codegen, name):
             wrap(codegen, name, quicker)
+    if hasattr(codegen, "_dotted_name"):
+        codegen._dotted_name = dotted_name
+    wrap(_as_the_generator_sees("textwrap"), "dedent", dedent)
+    wrap(_as_the_generator_sees("inspect"), "getsourcefile", source_file)
     wrap(context.Module, "register_kernel", _register)
     wrap(context.Module, "register_function", _register)
+
+
+def _as_the_generator_sees(name: str) -> types.ModuleType:
+    """Give Warp's code generator a view of a standard module, which can be changed without touching anyone else's."""
+    view = types.ModuleType(name)
+    vars(view)["__getattr__"] = functools.partial(getattr, __import__(name))
+    setattr(codegen, name, view)
+    return view
 
 
 def _register(original: Wrapper, *args: Any, **kwargs: Any) -> None:
     original(*args, **kwargs)
     collector.skip_new_objects_if_starting()
+
+
+def dedent(original: Wrapper, text: str) -> Any:
+    """Where each line is empty or starts with the first one's spaces, those are the margin."""
+    margin, lines = " " * (len(text) - len(text.lstrip(" "))), f"\n{text}"
+    if text.startswith("\n") or re.search(rf"\n(?!{margin} *\S|\n|\Z)", lines):
+        return original(text)
+    return lines.replace(f"\n{margin}", "\n")[1:]
+
+
+def source_file(original: Wrapper, function: Any) -> Any:
+    """Look for each file once, and not once for each function in it."""
+    name = function.__code__.co_filename if type(function) is types.FunctionType else None
+    if name in _source_files:
+        return name
+    if (found := original(function)) and found == name:
+        _source_files.add(found)
+    return found
+
+
+def dotted_name(node: ast.AST) -> str | None:
+    """Most are a single name, which needs no list and no join."""
+    if type(node) is ast.Name:
+        return node.id
+    if type(node) is ast.Attribute and (owner := dotted_name(node.value)) is not None:
+        return f"{owner}.{node.attr}"
+    return None
 
 
 def arguments_of(original: Wrapper, function: Any) -> Any:
@@ -41,20 +89,15 @@ def arguments_of(original: Wrapper, function: Any) -> Any:
 
 def nodes_of_types(original: Wrapper, root: ast.AST, *kinds: type) -> Iterator[Any]:
     """Warp's breadth-first search of a tree, without the half of its nodes that are operators and contexts."""
-    if not all(issubclass(kind, ast.expr | ast.stmt) for kind in kinds):
+    if not all(issubclass(kind, (ast.expr, ast.stmt)) for kind in kinds):
         return iter(list(original(root, *kinds)))
     nodes: list[Any] = [root]  # Also what is no node, such as None: that costs less than a test.
     for node in nodes:
-        for name in _branches(node.__class__):
-            if type(child := getattr(node, name, None)) is list:
-                nodes += child
-            else:
-                nodes.append(child)
-    return iter([node for node in nodes if type(node) in kinds])
-
-
-@functools.cache
-def _branches(kind: type) -> tuple[str, ...]:
-    """The fields that can lead to a statement or an expression."""
-    fields = kind._fields if issubclass(kind, ast.AST) and kind is not ast.Constant else ()
-    return tuple(name for name in fields if name not in _LEAF_FIELDS)
+        if type(node) in _BRANCHES:
+            for name in _BRANCHES[type(node)]:
+                if type(child := getattr(node, name, None)) is list:
+                    nodes += child
+                else:
+                    nodes.append(child)
+    wanted = set(kinds)
+    return iter([node for node in nodes if type(node) in wanted])
