@@ -1,22 +1,25 @@
 """Show the toolchains, devices and settings, and what is wrong with them."""
 
 import argparse
+import importlib.util
 import os
+import tempfile
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
+from cache_tool.commands.run import run_traced
 from cache_tool.commands.verify import check_bundle
 from cache_tool.output import show
 from hatch_kernels.build.settings import job_count, read_settings
 from hatch_kernels.build.toolchains import Toolchains
-from hatch_kernels.core import hardware, layout
+from hatch_kernels.core import adapters, hardware, layout
 from hatch_kernels.core.bundle import Bundle
 from hatch_kernels.core.detection import detected_targets
 from hatch_kernels.core.errors import SettingsError
 from hatch_kernels.core.misses import version_miss
-from hatch_kernels.core.text import suggestion
-from hatch_kernels.runtime import activation, environment
+from hatch_kernels.core.text import count, suggestion
+from hatch_kernels.runtime import activation, environment, trace
 from hatch_kernels.runtime.cache import default_cache
 
 _VARIABLES = [
@@ -37,6 +40,15 @@ _VARIABLES = [
     )
 ]
 
+_IMPORT_QUIETLY = """
+import contextlib, os, sys
+for descriptor in (1, 2):
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+for name in sys.argv[1:]:
+    with contextlib.suppress(Exception):
+        __import__(name)
+"""
+
 
 def run(arguments: argparse.Namespace) -> int:
     toolchains, cache = Toolchains(), default_cache()
@@ -44,6 +56,8 @@ def run(arguments: argparse.Namespace) -> int:
     settings = {name: value for name, value in sorted(os.environ.items()) if name.startswith("KCACHE_")}
     bundles = list(map(Path, layout.installed_bundles()))
     problems = [*_settings_problems(settings), *_cache_problems(), *_bundle_problems(bundles, toolchains)]
+    problems += _frameworks_left_alone()
+    left = trace.read_totals(cache)["framework"] if cache else 0
     data = {
         "platform": hardware.this_platform(),
         "devices": devices,
@@ -52,6 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
         "cache": cache and cache.root,
         "settings": settings,
         "bundles": bundles,
+        "loads_left_to_frameworks": left,
         "problems": problems,
     }
     lines = [
@@ -62,6 +77,7 @@ def run(arguments: argparse.Namespace) -> int:
         f"cache      {cache.root if cache else 'none'}",
         *(f"setting    {name}={value}" for name, value in settings.items()),
         *(f"bundle     {path}" for path in bundles),
+        *([f"misses     {count(left, 'load')} left to a framework so far; `kcache run` says why"] if left else []),
         *([f"problem    {problem}" for problem in problems] or ["No problems found."]),
     ]
     show(arguments, data, lines)
@@ -95,6 +111,14 @@ def _cache_problems() -> Iterator[str]:
         nearest = next(path for path in (cache.home, *cache.home.parents) if os.path.exists(path))
         if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
             yield f"{nearest} cannot be written, so nothing is cached. Set KCACHE_DIR."
+
+
+def _frameworks_left_alone() -> list[str]:
+    """Import each installed framework under the loader, and say which of them it stays out of."""
+    names = [each.name for each in adapters.every() if each.distribution and importlib.util.find_spec(each.name)]
+    with tempfile.TemporaryDirectory(prefix="kcache-doctor-") as cache:
+        _, loads = run_traced(["-P", "-c", _IMPORT_QUIETLY, *names], KCACHE_DIR=cache, KCACHE_JIT="allow")
+    return [f"The loader stays out of {load.module}: {load.reason}. {load.advice}" for load in loads]
 
 
 def _bundle_problems(folders: list[Path], toolchains: Toolchains) -> Iterator[str]:

@@ -25,18 +25,28 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    command, loads = options.script_of(arguments), []
-    with tempfile.TemporaryDirectory(prefix="kcache-run-") as folder:
-        (trace := Path(folder, "trace")).touch()
-        status = children.run_in_foreground(command, children.child_environment() | {"KCACHE_TRACE": str(trace)})
-        for line in trace.read_bytes().splitlines():
-            with contextlib.suppress(FormatError):
-                loads.append(records.decode(Load, records.parse(line)))
-            if own_trace := environment.trace_file():
-                append_line(own_trace, line)
+    command = options.script_of(arguments)
+    status, loads = run_traced(command)
+    if own_trace := environment.trace_file():
+        for load in loads:
+            append_line(own_trace, records.dump(load))
     with contextlib.redirect_stdout(sys.stdout if arguments.json else sys.stderr):  # The script's output stays its own.
         show(arguments, loads, _summary(loads, command))
     return status
+
+
+def run_traced(command: Sequence[str], **variables: str) -> tuple[int, list[Load]]:
+    """Run a command with the loader on. Gives its exit status and its loads."""
+    loads = []
+    with tempfile.TemporaryDirectory(prefix="kcache-run-") as folder:
+        trace = Path(folder, "trace")
+        trace.touch()
+        variables["KCACHE_TRACE"] = str(trace)
+        status = children.run_in_foreground(command, children.child_environment() | variables)
+        for line in trace.read_bytes().splitlines():
+            with contextlib.suppress(FormatError):
+                loads.append(records.decode(Load, records.parse(line)))
+    return status, loads
 
 
 def _summary(loads: Sequence[Load], command: Sequence[str]) -> Iterator[str]:
@@ -45,13 +55,14 @@ def _summary(loads: Sequence[Load], command: Sequence[str]) -> Iterator[str]:
         yield table(("module", "block_dim", "target", "source", "why not from a wheel"), rows)
     sources = Counter(each.source for each in loads)
     seconds = sum(each.seconds for each in loads if each.source == "jit")
+    left = f", {sources['framework']} left to the framework" if sources["framework"] else ""
     yield (
         f"{count(len(loads), 'load')}: {sources['wheel']} from wheels, {sources['cache']} from the cache, "
-        f"{sources['jit']} compiled ({seconds:.1f} s)."
+        f"{sources['jit']} compiled ({seconds:.1f} s){left}."
     )
-    if misses := [each for each in loads if each.source != "wheel"]:
-        for advice, number in Counter(each.advice for each in misses).most_common():
-            yield f"For {count(number, 'miss', 'misses')}: {advice}"
+    for advice, number in Counter(each.advice for each in loads if each.source != "wheel").most_common():
+        yield f"For {count(number, 'miss', 'misses')}: {advice}"
+    if misses := [each for each in loads if each.source in ("cache", "jit")]:
         targets = ",".join(
             sorted({"cpu" if m.target == "native" else m.target.replace("compute", "sm") for m in misses})
         )

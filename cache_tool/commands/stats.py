@@ -12,11 +12,12 @@ def run(arguments: argparse.Namespace) -> int:
     cache = inventory.the_cache()
     totals, entries, limit = trace.read_totals(cache), cache.by_age(), environment.max_size()
     size, hits = sum(size for _, size, _ in entries), totals["wheel"] + totals["cache"]
+    misses = totals["jit"] + totals["framework"]
     data = {
         "hits": hits,
         "wheel_hits": totals["wheel"],
         "cache_hits": totals["cache"],
-        "misses": totals["jit"],
+        "misses": misses,
         "seconds_compiling": totals["jit_ms"] / 1000,
         "seconds_saved": totals["saved_ms"] / 1000,
         "entries": len(entries),
@@ -26,7 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
     }
     lines = [
         f"hits    {hits} ({totals['wheel']} from wheels, {totals['cache']} from the cache)",
-        f"misses  {totals['jit']} ({data['seconds_compiling']:.1f} s compiling)",
+        f"misses  {misses} ({data['seconds_compiling']:.1f} s compiling)",
         f"saved   about {data['seconds_saved']:.0f} s (a wheel's share is estimated from its binaries' size)",
         f"cache   {count(len(entries), 'entry', 'entries')}, {format_size(size)} of {format_size(limit)}",
     ]

@@ -28,6 +28,11 @@ class Request:
     bypass: str | None = None
     #: False for a module with no kernels, which is never a miss.
     counts: bool = True
+    #: Gives the spec to look for and to compile under, if nothing is stored under ``spec``. With it, ``spec`` may be a
+    #: quick one that is exact only for some modules, as long as this gives another for the rest.
+    confirm: Callable[[], Spec] | None = None
+    #: Gives the module's specs under earlier key schemes, where those are exact. It is called when all else has missed.
+    earlier: Callable[[], Sequence[Spec]] | None = None
 
 
 class Server(Protocol):
@@ -37,7 +42,13 @@ class Server(Protocol):
         """Offer binaries to ``accept``, the best first, until it takes one without a ``RefusedError``."""
 
     def stay_out(self, framework: str, reason: str) -> None:
-        """Tell the user why the installed version of a framework cannot be served."""
+        """Leave all of a framework's loads to it, as its version cannot be served. That is a miss, as for ``leave``."""
+
+    def leave(self, framework: str, module: str, reason: str | Exception) -> None:
+        """Count a load that is left to the framework as a miss. Raises ``KernelMissError`` if misses are errors.
+
+        An exception as the reason is a fault of ours, and gets a warning. Other reasons get one if misses do.
+        """
 
     def forget(self, framework: str, version: str) -> None:
         """Remove the framework's entries from the cache."""

@@ -8,7 +8,7 @@ from hatch_kernels.core.selection import Machine, objection
 from hatch_kernels.core.targets import in_order
 from hatch_kernels.core.variants import Spec, Variant
 
-Cause = Literal["module", "block_dim", "target", "driver", "version", "source", "options", "damage", "switch"]
+Cause = Literal["module", "block_dim", "target", "driver", "version", "source", "options", "damage", "switch", "left"]
 
 _PACK = "Run it in a tool.hatch-kernels.warmup command, or ship it with `kcache pack`."
 

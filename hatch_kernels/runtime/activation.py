@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from hatch_kernels.core import adapters, layout
 from hatch_kernels.runtime.import_hook import when_imported
 
-#: The bundles of the packages that were activated, in that order.
-bundle_paths: list[str] = []
+#: The bundles of the packages that were activated, in that order. A process may import this package twice, as under
+#: ``mock.patch.dict(sys.modules)``. The first copy goes on serving, so the list is kept where both find it.
+bundle_paths: list[str] = vars(sys).setdefault("_hatch_kernels_bundles", [])
+#: Set on a framework's module, so that no second copy of this package patches it again.
+_SERVED = "__hatch_kernels_served__"
 _hooked = False
 
 
@@ -24,22 +28,38 @@ def activate(package: str | None = None) -> None:
     if package is not None:
         add_bundles(package)
     if not _hooked:
-        _hooked = True
         for name in adapters.names():
             when_imported(name, _serve)
+        _hooked = True
 
 
 def add_bundles(package: str) -> None:
-    bundle_paths.extend([path for path in layout.installed_bundles(package) if path not in bundle_paths])
+    """Bring in the installed bundles that serve a package."""
+    try:
+        found = layout.installed_bundles(package)
+    except Exception as error:  # This runs inside the package's import, which must succeed.
+        from hatch_kernels.runtime.notices import warn_of_fault
+
+        warn_of_fault(error)
+        return
+    bundle_paths.extend([path for path in found if path not in bundle_paths])
 
 
 def _serve(name: str) -> None:
-    from hatch_kernels.runtime.notices import warn_once
+    """Hand a framework's loads to the loader. Its import fails only if ``KCACHE_JIT`` forbids what would follow."""
+    from hatch_kernels.core.errors import KernelMissError
+    from hatch_kernels.runtime import leaving
 
+    framework = vars(sys.modules[name])
+    if _SERVED in framework:
+        return
     try:
         from hatch_kernels.runtime.loader import shared_loader
 
         add_bundles(name)  # Those from `kcache pack` belong to the framework.
         adapters.get(name).serve(shared_loader())
-    except Exception as error:  # This runs inside the program's import, which must succeed.
-        warn_once(name, f"The loader could not start, so {name} compiles as it does without it: {error!r}")
+    except KernelMissError:
+        raise
+    except Exception as error:
+        leaving.leave_after_fault(name, name, error)
+    framework[_SERVED] = True

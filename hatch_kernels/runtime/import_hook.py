@@ -18,13 +18,12 @@ _searching: set[str] = set()
 
 
 def when_imported(name: str, callback: Callable[[str], None]) -> None:
-    """Call ``callback(name)`` once that module is imported, which may be now."""
-    if sys.modules.get(name) is not None:
-        callback(name)
-        return
+    """Call ``callback(name)`` now if that module is imported, and whenever it is imported anew."""
     _callbacks.setdefault(name, []).append(callback)
     if _FINDER not in sys.meta_path:
         sys.meta_path.insert(0, _FINDER)
+    if sys.modules.get(name) is not None:
+        callback(name)
 
 
 class _Finder:
@@ -57,7 +56,7 @@ class _Loader:
             module.__spec__.loader = self._loader
         with collector.Paused():
             self._loader.exec_module(module)
-            for callback in _callbacks.pop(module.__name__, ()):
+            for callback in _callbacks.get(module.__name__, ()):
                 callback(module.__name__)
 
 

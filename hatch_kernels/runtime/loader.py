@@ -16,8 +16,8 @@ from hatch_kernels.core.errors import FormatError, KernelMissError, RefusedError
 from hatch_kernels.core.misses import Miss, explain_miss, version_miss
 from hatch_kernels.core.selection import select
 from hatch_kernels.core.targets import Target
-from hatch_kernels.core.variants import Binary
-from hatch_kernels.runtime import activation, entries, environment, trace
+from hatch_kernels.core.variants import Binary, Spec
+from hatch_kernels.runtime import activation, entries, environment, leaving, trace
 from hatch_kernels.runtime.cache import LAYOUT, Cache, Cached, default_cache
 from hatch_kernels.runtime.notices import warn_once
 
@@ -41,23 +41,34 @@ class Loader:
 
         cache = default_cache()
         caches = [*filter(None, [cache]), *(Cache(path) for path in environment.search_path() if _is_cache(path))]
-        for result in attempt.offer(self.shipped):
-            return result
-        for result in attempt.offer(lambda key: [found for each in caches for found in each.find(key)]):
-            return result
+        for specs in attempt.searches():
+            for result in attempt.offer(specs, self.shipped):
+                return result
+            for result in attempt.offer(specs, lambda key: [found for each in caches for found in each.find(key)]):
+                return result
         attempt.check_policy()
         if cache is None:
             warn_once("unwritable", "Compiled kernels cannot be kept, as there is no home folder. Set KCACHE_DIR.")
             return attempt.compile(None)
-        with cache.lock(f"{request.spec.key}.{request.machine}", str(request.spec)):
-            for result in attempt.offer(cache.find):
+        spec = attempt.request.spec
+        with cache.lock(f"{spec.key}.{request.machine}", str(spec)):
+            for result in attempt.offer([spec, *request.substitutes], cache.find):
                 return result
             return attempt.compile(cache)
 
     def stay_out(self, framework: str, reason: str) -> None:
         shipped = sorted({each for bundle in self.bundles() for each in bundle.manifest.frameworks.get(framework, ())})
-        match = f" The wheel's binaries are for {framework} {' or '.join(shipped)}." if shipped else ""
-        warn_once((framework, "version"), f"{reason}, so it compiles as it does without hatch-kernels.{match}")
+        advice = f"Install a release of {framework} that is supported."
+        if shipped:
+            advice = f"The wheel's binaries are for {framework} {' or '.join(shipped)}."
+        warn_once((framework, reason), f"{reason}, so it compiles as it does without hatch-kernels. {advice}")
+        leaving.leave(framework, framework, Miss("left", reason, advice))
+
+    def leave(self, framework: str, module: str, reason: str | Exception) -> None:
+        if isinstance(reason, Exception):
+            leaving.leave_after_fault(framework, module, reason)
+        else:
+            leaving.leave(framework, module, Miss("left", reason, "No wheel can serve it while that is so."))
 
     def forget(self, framework: str, version: str) -> None:
         if (cache := default_cache()) and not cache.distrust():
@@ -124,9 +135,20 @@ class _Attempt(Generic[T]):
         self.started = time.perf_counter()
         self.miss: Miss | None = None
 
-    def offer(self, find: Callable[[str], Sequence[Shipped | Cached]]) -> Iterator[T]:
+    def searches(self) -> Iterator[Sequence[Spec]]:
+        """Give the specs to look for. Each group costs more to work out than the one before."""
+        asked = self.request
+        yield [asked.spec, *asked.substitutes]
+        if asked.confirm:
+            self.request = replace(asked, spec=asked.confirm())
+            if self.request.spec.key != asked.spec.key:
+                yield [self.request.spec]
+        if asked.earlier:
+            yield asked.earlier()
+
+    def offer(self, specs: Sequence[Spec], find: Callable[[str], Sequence[Shipped | Cached]]) -> Iterator[T]:
         """Give the result of the best candidate that is whole and is accepted, if there is one."""
-        for spec in (self.request.spec, *self.request.substitutes):
+        for spec in specs:
             for candidate in select(find(spec.key), lambda each: each.variant.fit, self.request.machine).ranked:
                 if (binary := self._read(candidate)) is None:
                     continue

@@ -6,7 +6,8 @@ import warnings
 
 from hatch_kernels.core.text import printable
 
-_said: set[object] = set()
+# Shared with any other copy of this package that the process imports.
+_said: set[object] = vars(sys).setdefault("_hatch_kernels_warned", set())
 
 
 class KernelWarning(UserWarning):
@@ -14,6 +15,7 @@ class KernelWarning(UserWarning):
 
 
 def warn_once(topic: object, message: str) -> None:
+    """Give a warning, unless one was given on this topic."""
     if topic in _said:
         return
     _said.add(topic)
@@ -21,6 +23,11 @@ def warn_once(topic: object, message: str) -> None:
         warnings.warn_explicit(printable(message), KernelWarning, "hatch-kernels", 0, "hatch_kernels")
     except KernelWarning:  # Warnings are errors here, and the program worked without us.
         say(message)
+
+
+def warn_of_fault(error: Exception) -> None:
+    """Say that an error of ours has left work to the framework. Each type of error is told of once."""
+    warn_once(("fault", type(error)), f"hatch-kernels failed with {error!r}, and left that work to the framework.")
 
 
 def say(message: str) -> None:

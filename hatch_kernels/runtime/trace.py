@@ -6,11 +6,12 @@ import os
 import platform
 from collections import Counter
 from dataclasses import dataclass
+from typing import Literal
 
 from hatch_kernels.core import records
 from hatch_kernels.core.errors import FormatError
 from hatch_kernels.core.misses import Miss
-from hatch_kernels.core.variants import Binary, Source
+from hatch_kernels.core.variants import Binary
 from hatch_kernels.runtime import environment
 from hatch_kernels.runtime.cache import Cache, default_cache
 from hatch_kernels.runtime.files import append_line, write_atomically
@@ -28,7 +29,8 @@ class Load:
     key: str
     block_dim: int | None
     target: str
-    source: Source
+    #: ``framework`` for a load that was left to the framework, which has no key and no target.
+    source: Literal["wheel", "cache", "jit", "framework"]
     #: Why no wheel served it.
     reason: str | None
     advice: str | None
@@ -38,20 +40,36 @@ class Load:
 
 
 def note(binary: Binary, miss: Miss | None, seconds: float, saved: float) -> None:
-    pid = os.getpid()
-    if pid not in _totals:
-        _totals[pid] = Counter()
-        atexit.register(_flush)
-    _totals[pid].update({binary.source: 1, "saved_ms" if saved else "jit_ms": round(1000 * (saved or seconds))})
-
+    """Record that a binary was loaded."""
+    _count({binary.source: 1, "saved_ms" if saved else "jit_ms": round(1000 * (saved or seconds))})
     if path := environment.trace_file():
         spec = binary.spec
         reason, advice = (miss.reason, miss.advice) if miss else (None, None)
         what = (spec.module, spec.identifier, spec.key, spec.block_dim, binary.target, binary.source)
-        try:
-            append_line(path, records.dump(Load(*what, reason, advice, round(seconds, 6), platform.node(), pid)))
-        except OSError as error:
-            warn_once("trace", f"KCACHE_TRACE cannot be written: {error}")
+        _write(path, Load(*what, reason, advice, round(seconds, 6), platform.node(), os.getpid()))
+
+
+def note_left(module: str, miss: Miss) -> None:
+    """Record that a load was left to the framework."""
+    _count({"framework": 1})
+    if path := environment.trace_file():
+        where = (platform.node(), os.getpid())
+        _write(path, Load(module, module, "", None, "", "framework", miss.reason, miss.advice, 0.0, *where))
+
+
+def _count(amounts: dict[str, int]) -> None:
+    pid = os.getpid()
+    if pid not in _totals:
+        _totals[pid] = Counter()
+        atexit.register(_flush)
+    _totals[pid].update(amounts)
+
+
+def _write(path: str, load: Load) -> None:
+    try:
+        append_line(path, records.dump(load))
+    except OSError as error:
+        warn_once("trace", f"KCACHE_TRACE cannot be written: {error}")
 
 
 def read_totals(cache: Cache) -> Counter[str]:

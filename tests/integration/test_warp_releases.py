@@ -51,7 +51,12 @@ def test_another_release_compiles_says_why_and_saves_graphs(installed, other_war
     assert [f"are for warp 1.20.1, and this is warp {version}" in line for line in warnings_in(done)] == [True]
 
 
-def test_an_older_release_is_left_alone(installed, other_warp):
-    done = installed.python("-c", USE, **under(installed, other_warp, "1.17.0"))
-    assert result(done) == "7.0" and installed.loads() == []
+def test_an_older_release_is_left_alone_and_that_is_a_miss(installed, other_warp):
+    older = under(installed, other_warp, "1.17.0")
+    done = installed.python("-c", USE, **older)
+    assert result(done) == "7.0" and installed.sources() == ["framework"]
     assert ["1.17.0" in line and "for warp 1.20.1" in line for line in warnings_in(done)] == [True]
+
+    assert "KernelMissError" in installed.python("-c", USE, status=1, KCACHE_JIT="error", **older).stderr
+    assert "1 left to the framework" in installed.kcache("run", "--", "-c", USE, **older).stderr
+    assert "stays out of warp: Warp 1.17.0" in installed.kcache("doctor", status=1, **older).stdout

@@ -1,0 +1,31 @@
+"""Loads that are left to the framework. Each is a miss, as nothing tells us that it compiles nothing."""
+
+import contextlib
+
+from hatch_kernels.core.errors import KernelMissError
+from hatch_kernels.core.misses import Miss
+from hatch_kernels.runtime import environment, trace
+from hatch_kernels.runtime.notices import warn_of_fault, warn_once
+
+
+def leave(framework: str, module: str, miss: Miss) -> None:
+    """Trace a load that is left to the framework, and apply ``KCACHE_JIT`` to it."""
+    trace.note_left(module, miss)
+    _refuse_if_asked(framework, module, miss)
+    if environment.jit_policy() == "warn":
+        warn_once((framework, miss.reason), f"{module} is left to {framework} and its own cache, as {miss.reason}.")
+
+
+def leave_after_fault(framework: str, module: str, error: Exception) -> None:
+    """Do the same after an error of ours, which gets a warning under any policy."""
+    miss = Miss("left", f"hatch-kernels failed with {error!r}", "Please report this.")
+    with contextlib.suppress(Exception):  # The trace may be what failed.
+        trace.note_left(module, miss)
+    _refuse_if_asked(framework, module, miss)
+    warn_of_fault(error)
+
+
+def _refuse_if_asked(framework: str, module: str, miss: Miss) -> None:
+    if environment.jit_policy() == "error":
+        problem = f"{module} would be left to the JIT of {framework}, and KCACHE_JIT is 'error'"
+        raise KernelMissError(f"{problem}: {miss.reason}. {miss.advice}")
