@@ -1,0 +1,34 @@
+"""A wheel and cache entries that release 26b7373 made go on serving."""
+
+import shutil
+
+import pytest
+
+from hatch_kernels.core import hardware, layout
+from tests.support import REPO, result
+
+STORED = REPO / "tests/stored/26b7373/files"
+WHEEL = STORED / "pinned-1.0-py3-none-any.whl"
+USE = """
+import numpy as np, hatch_kernels as hk, pinned
+x = np.arange(3, dtype=np.int32)
+hk.run_kernel("pinned.twice:twice", (x,), 1, 3, "cpu")
+print("RESULT", *x, b" 4321;" in hk.load_module("pinned.put").binary("compute_80").data)"""
+
+pytestmark = pytest.mark.skipif(hardware.this_platform() != "linux-x86_64", reason="the stored code is for x86-64")
+
+
+def test_the_wheel_serves(box):
+    box.unpack(WHEEL)
+    assert result(box.python("-c", USE, KCACHE_JIT="error")) == "0 2 4 True"
+    assert box.sources() == ["wheel", "wheel"]
+
+
+def test_the_cache_serves_and_clean_keeps_it(box):
+    box.unpack(WHEEL)
+    shutil.rmtree(box.site / layout.BUNDLES)
+    shutil.copytree(STORED / "cache", box.cache)
+    box.env["KCACHE_SHARED"] = "1"  # A checkout's permissions follow its umask.
+    assert box.kcache_json("clean")["removed"] == 0
+    assert result(box.python("-c", USE, KCACHE_JIT="error")) == "0 2 4 True"
+    assert box.sources() == ["cache", "cache"]
