@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from hatch_kernels.core import hardware, layout
+from hatch_kernels.core import hardware
 from tests.support import REPO, result
 
 STORED = REPO / "tests/stored/26b7373/files"
@@ -26,7 +26,7 @@ def test_the_wheel_serves(box):
 
 def test_the_cache_serves_and_clean_keeps_it(box):
     box.unpack(WHEEL)
-    shutil.rmtree(box.site / layout.BUNDLES)
+    shutil.rmtree(box.site / "_hatch_kernels")
     shutil.copytree(STORED / "cache", box.cache)
     box.env["KCACHE_SHARED"] = "1"  # A checkout's permissions follow its umask.
     assert box.kcache_json("clean")["removed"] == 0
