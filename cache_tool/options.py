@@ -2,22 +2,33 @@
 
 import argparse
 import contextlib
+import os
+import re
 import shlex
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from hatch_kernels.build import placement
 from hatch_kernels.build.settings import Settings, python_arguments, read_settings
 from hatch_kernels.build.wheels import Wheel, folder_name
 from hatch_kernels.core import layout
 from hatch_kernels.core.errors import KernelError, SettingsError
 from hatch_kernels.core.text import suggestion
 
+_UNPACKED = "kcache-wheel-"
+
 
 def add_what(parser: argparse.ArgumentParser, *, required: bool) -> None:
     about = "an installed package's import name, or a wheel file"
     parser.add_argument("what", metavar="WHAT", nargs=None if required else "?", help=about)
+
+
+def as_named(message: str, what: str | None) -> str:
+    """A message about a wheel's bundle, with the wheel's path in place of the folder that it was unpacked into."""
+    unpacked = re.escape(os.path.join(tempfile.gettempdir(), _UNPACKED)) + r"\w+"
+    return re.sub(unpacked, lambda _: what or "", message)
 
 
 @contextlib.contextmanager
@@ -26,22 +37,22 @@ def bundles_of(what: str | None) -> Iterator[list[Path]]:
     if what and what.lower().endswith(".whl"):
         if not Path(what).is_file():
             raise SettingsError(f"There is no file {what}.")
-        with tempfile.TemporaryDirectory(prefix="kcache-wheel-") as folder:
-            Wheel(Path(what)).unpack(Path(folder), under=f"{layout.BUNDLES}/")
+        with tempfile.TemporaryDirectory(prefix=_UNPACKED) as folder:
+            placement.unpack_bundles(Wheel(Path(what)), Path(folder))
             if not (found := layout.bundles_under(folder)):
                 raise KernelError(f"{what} has no kernels in it. `kcache embed` adds them.")
             try:
                 yield list(map(Path, found))
             except KernelError as error:
-                raise type(error)(str(error).replace(folder, what)) from None
+                raise type(error)(as_named(str(error), what)) from None
         return
-    installed = list(map(Path, layout.installed_bundles()))
+    installed = layout.installed_bundles()
     if what is None:
-        yield installed
+        yield list(map(Path, installed))
         return
-    named = [path for path in installed if path.name == folder_name(what)]
-    if not (paths := list(dict.fromkeys([*map(Path, layout.installed_bundles(what)), *named]))):
-        known = {name for path in installed for name in (path.name, *layout.packages_of(str(path)))}
+    named = [path for path in installed if layout.distribution_of(path) == folder_name(what)]
+    if not (paths := list(map(Path, dict.fromkeys([*layout.installed_bundles(what), *named])))):
+        known = {name for path in installed for name in (layout.distribution_of(path), *layout.packages_of(path))}
         raise SettingsError(f"No installed package named {what!r} has kernels.{suggestion(what, known)}")
     yield paths
 

@@ -13,6 +13,7 @@ import zipfile
 from pathlib import Path
 
 from hatch_kernels.build.wheels import write_companion
+from hatch_kernels.core import layout
 
 REPO = Path(__file__).resolve().parents[1]
 FIXTURES = REPO / "fixtures"
@@ -90,6 +91,11 @@ class Sandbox:
         for wheel in wheels:
             with zipfile.ZipFile(wheel) as archive:
                 archive.extractall(into or self.site)
+
+    def bundle(self, package="pkg"):
+        """The folder of the bundle of a package that was unpacked."""
+        [folder] = [each for each in layout.bundles_under(str(self.site)) if package in layout.packages_of(each)]
+        return Path(folder)
 
     def copy_fixture(self, name):
         ignored = shutil.ignore_patterns("build", "dist", "*.egg-info", "__pycache__")

@@ -21,8 +21,7 @@ def run(arguments: argparse.Namespace) -> int:
         for folder in folders:
             number, found = check_bundle(folder)
             checked += number
-            in_wheel = (arguments.what or "").lower().endswith(".whl")
-            problems += [each.replace(str(folder.parents[1]), arguments.what) if in_wheel else each for each in found]
+            problems += [options.as_named(each, arguments.what) for each in found]
     for path in () if arguments.what else inventory.entry_paths():
         try:
             checked += 1

@@ -32,9 +32,9 @@ class Written:
     def size(self) -> int:
         return sum(path.stat().st_size for path in self.folder.iterdir())
 
-    def files(self, distribution: str) -> dict[str, Path]:
-        """Its files, by their names in that distribution's wheel."""
-        return {f"{layout.BUNDLES}/{distribution}/{path.name}": path for path in sorted(self.folder.iterdir())}
+    def files(self, home: str) -> dict[str, Path]:
+        """Its files, by their names in a wheel that keeps its bundle in the folder ``home``."""
+        return {f"{home}/{path.name}": path for path in sorted(self.folder.iterdir())}
 
     def check_size(self, limit: int | None) -> None:
         if limit is not None and self.size > limit:

@@ -8,14 +8,14 @@ from pathlib import Path
 from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from hatch_kernels.build import placement
 from hatch_kernels.build.bundling import write_bundle
-from hatch_kernels.build.embedding import without_bundle
 from hatch_kernels.build.pipeline import compile_kernels
 from hatch_kernels.build.report import Report
 from hatch_kernels.build.settings import Settings
 from hatch_kernels.build.wheels import Content, Wheel, folder_name, write_companion
 from hatch_kernels.core import adapters, layout
-from hatch_kernels.core.bundle import Bundle, Shipped
+from hatch_kernels.core.bundle import Shipped
 from hatch_kernels.core.errors import BuildError, SettingsError
 
 
@@ -31,9 +31,10 @@ def pack(name: str, version: str, settings: Settings, out: Path) -> Path:
         binaries = compile_kernels(settings, Path.cwd(), None, work, report)
         versions = {each.variant.spec.framework: each.variant.spec.framework_version for each in binaries}
         bundle = write_bundle(work / "bundle", binaries, sorted(versions))
+        bundle.check_size(settings.max_size)
         pins = [f"{found}=={v}" for each, v in sorted(versions.items()) if (found := adapters.get(each).distribution)]
         files: dict[str, Content] = {
-            **bundle.files(stem),
+            **bundle.files(placement.home(name)),
             f"{stem}.pth": b"import hatch_kernels; hatch_kernels.activate()\n",
             f"{stem}.start": b"hatch_kernels:activate\n",  # PEP 829, for the Pythons that ignore the line above.
         }
@@ -45,15 +46,15 @@ def pack(name: str, version: str, settings: Settings, out: Path) -> Path:
 def split(path: Path, out: Path) -> list[Path]:
     """The wheel with its CPU code alone, then a companion for each GPU family."""
     wheel = Wheel(path)
-    stem = folder_name(wheel.name)
     if (out / path.name).resolve() == path.resolve():
         raise SettingsError(f"The main wheel would replace {path}. Choose another folder with --out.")
     with tempfile.TemporaryDirectory(prefix="kcache-build-") as temporary:
         work = Path(temporary)
-        wheel.unpack(work, under=f"{layout.BUNDLES}/")
-        if not (folder := work / layout.BUNDLES / stem).is_dir():
+        placement.unpack_bundles(wheel, work / "tree")
+        whole = placement.own_bundle(wheel, work / "tree")
+        if whole is None:
             raise BuildError(f"{path} has no kernels in it. `kcache embed` adds them.")
-        whole, packages = Bundle(folder), layout.packages_of(str(folder))
+        packages = layout.packages_of(str(whole.path))
         families: dict[str, list[Shipped]] = defaultdict(list)
         for shipped in whole.shipped:
             families[shipped.variant.fit.target.family].append(shipped)
@@ -63,13 +64,13 @@ def split(path: Path, out: Path) -> list[Path]:
 
         companions = []
         for family, name in names.items():
-            files = write_bundle(work / family, families[family], packages).files(folder_name(name))
+            files = write_bundle(work / family, families[family], packages).files(placement.home(name))
             summary, requires = f"Compiled {family} kernels for {wheel.name}", [f"{wheel.name}=={wheel.version}"]
             companions.append(write_companion(out, name, wheel.version, summary, requires, files))
         main = write_bundle(work / "main", families["cpu"], packages, whole.manifest.companions | names)
         metadata = f"{wheel.dist_info}/METADATA"
         new = {family: name for family, name in names.items() if family not in whole.manifest.companions}
-        changes: dict[str, Content | None] = {**without_bundle(wheel), **main.files(stem)}
+        changes = placement.replacing_bundle(wheel, main)
         changes[metadata] = _with_extras(wheel.read(metadata), new, wheel.version)
         return [wheel.rewrite(out, changes), *companions]
 

@@ -7,13 +7,14 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from hatch_kernels.build import placement
 from hatch_kernels.build.activation_line import with_activation
 from hatch_kernels.build.bundling import Held, write_bundle
 from hatch_kernels.build.pipeline import compile_kernels
 from hatch_kernels.build.report import Report
 from hatch_kernels.build.settings import Settings
 from hatch_kernels.build.tree import Tree
-from hatch_kernels.build.wheels import Content, Wheel, folder_name, platform_tag
+from hatch_kernels.build.wheels import Wheel, folder_name, platform_tag
 from hatch_kernels.core import adapters, layout
 from hatch_kernels.core.bundle import Bundle
 from hatch_kernels.core.variants import Variant
@@ -25,13 +26,14 @@ def embed(path: Path, settings: Settings, root: Path, out: Path) -> Path:
     with tempfile.TemporaryDirectory(prefix="kcache-build-") as temporary:
         work = Path(temporary).resolve()
         wheel.unpack(work / "tree")
-        tree, name = Tree(work / "tree"), folder_name(wheel.name)
-        earlier = Bundle(folder) if (folder := tree.root / layout.BUNDLES / name).exists() else None
+        tree = Tree(work / "tree")
+        earlier = placement.own_bundle(wheel, tree.root)
         held: list[Held] = [*(earlier.shipped if earlier else ()), *compile_kernels(settings, root, tree, work, report)]
-        bundle = write_bundle(work / "bundle", held, tree.top_level, earlier.manifest.companions if earlier else None)
+        packages = _served_packages(wheel, tree, earlier, held)
+        bundle = write_bundle(work / "bundle", held, packages, earlier.manifest.companions if earlier else None)
         bundle.check_size(settings.max_size)
 
-        changes: dict[str, Content | None] = {**without_bundle(wheel), **bundle.files(name)}
+        changes = placement.replacing_bundle(wheel, bundle)
         for package, file in tree.entrances() if settings.activate else ():
             changes[wheel.installed[file]] = with_activation(wheel.read(wheel.installed[file]), package)
         _check_requirements(wheel, bundle.variants, report)
@@ -51,9 +53,14 @@ def embed_in_place(path: Path, settings: Settings, root: Path) -> Path:
             path.unlink(missing_ok=True)
 
 
-def without_bundle(wheel: Wheel) -> dict[str, None]:
-    own = f"{layout.BUNDLES}/{folder_name(wheel.name)}/"
-    return {name: None for path, name in wheel.installed.items() if path.startswith(own)}
+def _served_packages(wheel: Wheel, tree: Tree, earlier: Bundle | None, held: Iterable[Held]) -> list[str]:
+    """The import names that bring the new bundle in. A companion has no code, and serves other distributions'."""
+    names = set(tree.top_level)
+    if earlier:
+        names.update(layout.packages_of(str(earlier.path)))
+    if f"{folder_name(wheel.name)}.pth" in wheel.installed and not tree.top_level:  # It is from `kcache pack`.
+        names.update(each.variant.spec.framework for each in held)
+    return sorted(names)
 
 
 def _check_requirements(wheel: Wheel, variants: Iterable[Variant], report: Report) -> None:

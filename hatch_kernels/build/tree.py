@@ -17,7 +17,7 @@ class Tree:
         self._files = [
             SourceFile(".".join(parts[:-1] if parts[-1] == "__init__" else parts), str(path))
             for parts, path in named
-            if parts[0].isidentifier() and parts[0] != layout.BUNDLES and path.suffix != ".pth"
+            if _is_content(parts, path.suffix)
         ]
         self.top_level = sorted({file.name.partition(".")[0] for file in self._files} - {""})
 
@@ -41,6 +41,14 @@ class Tree:
                 ".".join(parts[:n]) for n in range(len(parts))
             ):
                 yield file.name, Path(file.path).relative_to(self.root).as_posix()
+
+
+def _is_content(parts: Sequence[str], suffix: str) -> bool:
+    """Whether a file belongs to a package, and is neither part of a bundle nor one that Python reads as it starts."""
+    if len(parts) == 1 and suffix in (".pth", ".start"):
+        return False
+    in_bundle = parts[0] == layout.SHARED_FOLDER or any(part.startswith(layout.PREFIX) for part in parts[:-1])
+    return parts[0].isidentifier() and not in_bundle
 
 
 def _is_within(name: str, package: str) -> bool:

@@ -10,7 +10,7 @@ import re
 import time
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from packaging import tags
@@ -79,8 +79,9 @@ class Wheel:
             raise BuildError(f"{self.path} has a requirement that cannot be read: {error}") from None
         return [each for each in found if "extra" not in str(each.marker)]
 
-    def unpack(self, folder: Path, under: str = "") -> None:
-        paths = {name: path for path, name in self.installed.items() if path.startswith(under)}
+    def unpack(self, folder: Path, only: Callable[[str], object] = bool) -> None:
+        """Write the files that an install puts into site-packages, or those whose paths there ``only`` accepts."""
+        paths = {name: path for path, name in self.installed.items() if only(path)}
         folder.mkdir(parents=True, exist_ok=True)
         for member, data in self._contents(member for member in self._members if member.filename in paths):
             path = folder.joinpath(*PurePosixPath(paths[member.filename]).parts)

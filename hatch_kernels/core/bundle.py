@@ -12,7 +12,7 @@ from typing import Any
 
 from hatch_kernels.core import records
 from hatch_kernels.core.errors import FormatError
-from hatch_kernels.core.layout import MANIFEST
+from hatch_kernels.core.layout import MANIFEST, distribution_of
 from hatch_kernels.core.variants import Binary, Fit, Part, Spec, Variant
 
 FORMAT = 1
@@ -85,6 +85,8 @@ class Shipped:
 class Bundle:
     def __init__(self, path: Path) -> None:
         self.path = path
+        #: That of its distribution.
+        self.name = distribution_of(str(path))
         try:
             data = records.read_limited(path / MANIFEST, MAX_MANIFEST_SIZE)
             self.manifest = records.unseal(FORMAT, Manifest, data)

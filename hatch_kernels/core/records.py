@@ -13,6 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from hatch_kernels.core import zipped
 from hatch_kernels.core.errors import FormatError, SettingsError
 from hatch_kernels.core.text import format_size
 
@@ -43,16 +44,23 @@ def parse(data: bytes) -> Any:
 
 
 def read_limited(path: Path, limit: int) -> bytes:
-    """A regular file's bytes, unless there are more than ``limit``."""
+    """The bytes of a regular file, or of a file in a zip, unless there are more than ``limit``."""
     try:
+        if not os.path.exists(path) and (size := zipped.size_of(str(path))) is not None:
+            _check_size(size, limit)
+            return zipped.read(str(path))
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
             raise FormatError("it is not a regular file")
-        if status.st_size > limit:
-            raise FormatError(f"it is larger than the limit of {format_size(limit)}")
+        _check_size(status.st_size, limit)
         return path.read_bytes()
     except OSError as error:
         raise FormatError(f"it cannot be read ({error.strerror})") from error
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise FormatError(f"it is larger than the limit of {format_size(limit)}")
 
 
 def seal(version: int, document: object) -> bytes:

@@ -29,7 +29,7 @@ def chosen(tmp_path_factory, gpu, wheel):
     """The binary that the loader would take for this GPU, for each key of the Hatch fixture."""
     box = Sandbox(tmp_path_factory.mktemp("gpu"))
     box.unpack(wheel("springs"))
-    bundle = Bundle(box.site / "_hatch_kernels/springs")
+    bundle = Bundle(box.bundle("springs"))
     keys = {each.variant.spec.key for each in bundle.shipped if each.variant.spec.kind == "cuda"}
     selections = [select(bundle.find(key), lambda each: each.variant.fit, Machine.of(gpu)) for key in sorted(keys)]
     assert all(each.ranked for each in selections), [reason for each in selections for _, reason in each.rejected]

@@ -137,6 +137,6 @@ def test_mathdx_code_is_warps_own_and_fits_one_architecture(box):
     box.unpack(box.embed(wheel, "--targets", "sm_75,sm_80", KCACHE_JOBS=1)[0])  # sm_80 is its worker's second job.
     ours = on_gpu(box, 80, ON_GPU, KCACHE_JIT="error")
     assert "it runs on sm_80 alone" in on_gpu(box, 86, ON_GPU, status=1, KCACHE_JIT="error")
-    shutil.rmtree(box.site / "_hatch_kernels")
+    shutil.rmtree(box.bundle())
     assert on_gpu(box, 80, ON_GPU) == ours  # The JIT's, which is what Warp compiles.
     assert "KernelMissError" in on_gpu(box, 86, ON_GPU, status=1, KCACHE_JIT="error")

@@ -146,7 +146,7 @@ def test_a_cpu_level_that_gains_nothing_is_stored_once(box):
     box.unpack(wheel)
     from hatch_kernels.core.bundle import Bundle
 
-    plain, level = (each.variant for each in Bundle(box.site / "_hatch_kernels/pkg").shipped)
+    plain, level = (each.variant for each in Bundle(box.bundle()).shipped)
     assert (plain.fit.target, level.fit.target) == ("cpu", "x86-64-v3") and plain.parts == level.parts
     assert result(box.python("-c", USE, KCACHE_JIT="error")) == "7.0"
 

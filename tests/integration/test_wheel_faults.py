@@ -106,7 +106,7 @@ def test_another_option_is_named(installed):
 
 @pytest.mark.parametrize("damage", ["pack", "manifest", "later format", "missing"])
 def test_a_damaged_bundle(installed, damage):
-    folder = installed.site / "_hatch_kernels/pkg"
+    folder = installed.bundle()
     manifest = folder / "manifest.json"
     entry = next(each for each in json.loads(manifest.read_text())["entries"] if each["spec"]["kind"] == "cpu")
     path = folder / entry["pack"]["file"] if damage in ("pack", "missing") else manifest
@@ -139,7 +139,7 @@ def test_a_graph_is_saved_after_a_hit_and_a_clean(installed):
     """
     path = installed.write("save.py", save)
     assert result(installed.python(path)) == "7.0"
-    shutil.rmtree(installed.site / "_hatch_kernels")
+    shutil.rmtree(installed.bundle())
     installed.python("-c", USE)
     assert result(installed.python(path)) == "7.0"
     assert installed.sources() == ["wheel", "jit", "cache"]
@@ -152,7 +152,7 @@ def test_two_packages_a_namespace_and_a_single_module(installed):
     newer = """
         import json, pathlib, types
         from hatch_kernels.core import records
-        path = pathlib.Path("site/_hatch_kernels/other_name/manifest.json")
+        path = pathlib.Path("site/_hatch_kernels_other_name/manifest.json")
         fields = {k: v for k, v in json.loads(path.read_text()).items() if k not in ("format", "sha256")}
         path.write_bytes(records.seal(1, types.SimpleNamespace(**fields | {"generator": "hatch-kernels 9", "new": 1})))
     """

@@ -35,7 +35,7 @@ def wheel(tmp_path_factory):
 @pytest.fixture
 def shipped(box, wheel):
     box.unpack(wheel)
-    return [each.read() for each in Bundle(box.site / "_hatch_kernels/tiles").shipped]
+    return [each.read() for each in Bundle(box.bundle("tiles")).shipped]
 
 
 def test_a_fresh_install_runs_with_no_compiler(box, wheel, wheelhouse):

@@ -1,7 +1,11 @@
+import os
+
+from tests import toy
 from tests.support import result
 
 
 def test_activation_imports_nothing_heavy(box):
+    box.env["PYTHONPATH"] += os.pathsep + str(box.wheel({"pkg/__init__.py": ""}))
     script = """
         import sys
         before = set(sys.modules)
@@ -10,6 +14,19 @@ def test_activation_imports_nothing_heavy(box):
         print("RESULT", *sorted({name.split(".")[0] for name in set(sys.modules) - before} - {"__future__", "gc"}))
     """
     assert result(box.python(box.write("a.py", script))) == "hatch_kernels"
+
+
+def test_activation_where_the_working_folder_is_gone(box):
+    toy.bundle(box.site / "pkg/_hatch_kernels_pkg", toy.binary())
+    script = """
+        import os, sys, hatch_kernels
+        from hatch_kernels.runtime import activation
+        os.mkdir("gone"), os.chdir("gone"), os.rmdir("../gone")
+        sys.path[:0] = ["", "relative", None]
+        hatch_kernels.activate("pkg")
+        print("RESULT", *activation.bundle_paths)
+    """
+    assert result(box.python(box.write("a.py", script))) == str(box.bundle())
 
 
 def test_the_runtime_imports_no_build_code(box):

@@ -1,0 +1,1 @@
+"""What runs as a frozen application starts."""
