@@ -24,6 +24,8 @@ _REQUIREMENTS: dict[tuple[str, Kind], list[str]] = {
     (".mlir", "cpu"): [*_LLVM, "numba-cuda-mlir>=0.6.1,<0.7"],
 }
 _CPU_PLATFORMS = ("linux-x86_64",)
+#: Changes with the code that our own passes make, so that a build does not ship what earlier ones left in the cache.
+_CPU_BACKEND = "CPU backend 2"
 _CPU_TARGETS = tuple(map(Target, ("cpu", "x86-64-v3", "x86-64-v4")))
 
 
@@ -49,6 +51,7 @@ def toolchain() -> Toolchain:
     try:
         _check_cpu()
         found = replace(found, cpu=_CPU_TARGETS)
+        names.append(_CPU_BACKEND)
     except CompileError as error:
         lacking.append(str(error))
     if not (found.archs or found.cpu):

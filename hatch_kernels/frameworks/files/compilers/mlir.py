@@ -10,7 +10,7 @@ from typing import Any
 from hatch_kernels.core.errors import CompileError
 from hatch_kernels.core.targets import Target
 from hatch_kernels.frameworks.files.compilers import llvm, mlir_signatures
-from hatch_kernels.frameworks.files.compilers.cpu import maths, memref_copy, objects
+from hatch_kernels.frameworks.files.compilers.cpu import hazards, maths, memref_copy, objects
 from hatch_kernels.frameworks.files.signature import Signature
 
 _PASSES = (
@@ -43,7 +43,7 @@ def _bindings() -> tuple[Any, Any, Any]:
 
 def compile_text(code: bytes, target: Target) -> tuple[bytes, list[Signature]]:
     text, signatures = _to_llvm(code.decode(errors="replace"))
-    text = re.sub(r"^declare void @memrefCopy\(.*", memref_copy.LIBRARY, text, flags=re.MULTILINE)
+    text = re.sub(r"^declare void @memrefCopy\(.*", memref_copy.LIBRARY, hazards.defused(text), flags=re.MULTILINE)
     module = llvm.parse(objects.with_definitions(objects.for_this_platform(text), maths.body))
     if missing := objects.undefined(module):
         raise CompileError(f"It calls {', '.join(missing)}, which it does not define.")

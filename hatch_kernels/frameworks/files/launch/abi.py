@@ -1,4 +1,4 @@
-"""What CPU code and its launcher agree on. A change here needs a new ``source.VERSION``."""
+"""What CPU code and its launcher agree on. A change that stored code would not follow needs a new ``source.VERSION``."""
 
 import struct
 
@@ -13,8 +13,12 @@ SEAT_SIZE, SEAT_SEMAPHORE = 128, 64
 
 # What a launcher returns, if not 0.
 TRAPPED, DEADLOCKED = 1, 2
+#: Blocks are left, and the helpers are still at them. The caller must resume the launch, or abandon it.
+PAUSED = -1
+#: A private variable: after how many ticks of the processor's clock a copy's launchers pause. At 0 they never do.
+PATIENCE = "hk.patience"
 
-#: What a launcher is told, in this order. Workers take ``chunk`` blocks at a time, from ``claimed`` up to ``limit``.
+#: What a launcher is told, in this order. Workers take up to ``chunk`` blocks at a time, from ``claimed`` to ``limit``.
 LAUNCH_FIELDS = {"claimed": 64, "limit": 64, "chunk": 64}
 LAUNCH_FIELDS |= {f"{name}.{axis}": 32 for name in ("nctaid", "ntid") for axis in "xyz"} | {"dynamic_smem_size": 32}
 LAUNCH = struct.Struct("".join({32: "I", 64: "Q"}[bits] for bits in LAUNCH_FIELDS.values()))

@@ -13,7 +13,7 @@ from hatch_kernels.core.errors import KernelError, RefusedError
 from hatch_kernels.core.variants import Binary
 from hatch_kernels.frameworks.files import signature
 from hatch_kernels.frameworks.files.launch import arguments, pool
-from hatch_kernels.frameworks.files.launch.abi import DEADLOCKED, LAUNCH, SHARE_SIZE, TRAPPED
+from hatch_kernels.frameworks.files.launch.abi import DEADLOCKED, LAUNCH, PATIENCE, PAUSED, SHARE_SIZE, TRAPPED
 from hatch_kernels.frameworks.files.launch.image import Image, Instance
 from hatch_kernels.frameworks.files.launch.shape import Shape
 from hatch_kernels.frameworks.files.signature import Signature
@@ -26,6 +26,8 @@ _FAILURES = {
 #: Less work than this is not worth waking a thread for.
 _SECONDS_A_WORKER = 25e-6
 _CHUNKS_A_WORKER = 32
+#: How long the launching thread stays away from Python: about a twentieth of a second, in the processor's ticks.
+_PATIENCE = 1 << 27
 
 
 class CpuProgram:
@@ -37,8 +39,13 @@ class CpuProgram:
 class CpuKernel:
     def __init__(self, image: Image, kernel: Signature) -> None:
         self._image, self._signature, self._converters = image, kernel, arguments.for_cpu(kernel)
-        self._lead = _LEAD(image.first.symbols["hk.lead"])
-        #: Copies of the code that no launch is running, with the addresses of their entries.
+        symbols = image.first.symbols
+        self._lead = _LEAD(symbols["hk.lead"])
+        #: Code from release 0.1.0 never pauses.
+        self._pauses = PATIENCE in symbols
+        if self._pauses:
+            self._resume, self._abandon = _LEAD(symbols["hk.resume"]), _LEAD(symbols["hk.abandon"])
+        #: Copies of the code that no launch is running, with the addresses of their entries. The leader's comes last.
         self._idle: list[tuple[list[Instance], array.array[int]]] = []
         #: What one thread took at the last launch.
         self._seconds = 1.0
@@ -54,10 +61,9 @@ class CpuKernel:
         try:
             workers = 1 + pool.shared.muster(min(wanted, len(copies)) - 1, self._image.first) if has_pool else 1
             shares = array.array("B", _shares(shape, workers))
+            last_entries = entries.buffer_info()[0] + entries.itemsize * (len(entries) - workers)
             started = time.perf_counter()
-            status = self._lead(
-                workers - 1, pool.shared.seats, entries.buffer_info()[0], packed.address, shares.buffer_info()[0]
-            )
+            status = self._run((workers - 1, pool.shared.seats, last_entries, packed.address, shares.buffer_info()[0]))
             self._seconds = (time.perf_counter() - started) * workers / threads
         finally:
             if has_pool:
@@ -65,6 +71,18 @@ class CpuKernel:
         self._idle.append(team)
         if status:
             raise KernelError(f"{self._signature.name} stopped: {_FAILURES[status]}.")
+
+    def _run(self, job: tuple[int, ...]) -> int:
+        """Lead a launch to its end, and give its status. Python handles signals at each pause."""
+        try:
+            status: int = self._lead(*job)
+            while status == PAUSED:
+                status = self._resume(*job)
+        except BaseException:
+            if self._pauses:  # The helpers must not outlive the arrays that they write to.
+                self._abandon(*job)
+            raise
+        return status
 
     def _team(self, size: int) -> "tuple[list[Instance], array.array[int]]":
         """So many copies, or as many as there is memory for."""
@@ -74,8 +92,11 @@ class CpuKernel:
             copies, entries = [], array.array("Q")
         try:
             while len(copies) < size:
-                copies.append(self._image.instantiate())
-                entries.append(copies[-1].symbols[self._signature.symbol])
+                copy = self._image.instantiate()
+                if self._pauses and not copies:
+                    ctypes.c_uint64.from_address(copy.symbols[PATIENCE]).value = _PATIENCE
+                copies.insert(0, copy)
+                entries.insert(0, copy.symbols[self._signature.symbol])
         except RefusedError:
             if not copies:
                 raise

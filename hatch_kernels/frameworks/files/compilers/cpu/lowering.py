@@ -13,7 +13,7 @@ from typing import Any
 from hatch_kernels.core.errors import CompileError
 from hatch_kernels.core.targets import Target
 from hatch_kernels.frameworks.files.compilers import inference, llvm
-from hatch_kernels.frameworks.files.compilers.cpu import intrinsics, objects, schedule, team, threads, warps
+from hatch_kernels.frameworks.files.compilers.cpu import hazards, intrinsics, objects, schedule, team, threads, warps
 from hatch_kernels.frameworks.files.launch.abi import MAX_SHARED_MEMORY, PRIVATE_SECTION
 from hatch_kernels.frameworks.files.signature import Signature
 
@@ -32,7 +32,7 @@ def compile_ir(code: bytes, language: str, block_dim: int | None, target: Target
     kernels = [threads.Kernel.of(index, _retargeted(str(function))) for index, function in enumerate(functions)]
 
     text = _retargeted(_with_private_shared_memory(str(module)))
-    text = objects.with_definitions(text, intrinsics.body)
+    text = objects.with_definitions(hazards.defused(text), intrinsics.body)
     module = llvm.parse("\n".join([text, warps.LIBRARY, threads.DECLARATIONS, *map(threads.definition, kernels)]))
     for function in module.functions:
         if not function.is_declaration and not function.name.startswith("hk.thread."):
@@ -44,9 +44,8 @@ def compile_ir(code: bytes, language: str, block_dim: int | None, target: Target
     module = llvm.parse(llvm.DEFINITION.sub(threads.finish, str(module)))
     llvm.optimise(module, llvm.machine(target), vectorise=False)
     text = str(module)
-    module = llvm.parse(
-        "\n".join([text, warps.GATHER, team.LIBRARY, *(schedule.launcher(each, text, block_dim) for each in kernels)])
-    )
+    loops = [schedule.launcher(each, text, block_dim) for each in kernels]
+    module = llvm.parse("\n".join([text, warps.GATHER, team.LIBRARY, schedule.LIBRARY, *loops]))
     for function in module.functions:
         if function.name.startswith("hk.thread."):
             function.linkage = "internal"
@@ -89,10 +88,7 @@ def _retargeted(text: str) -> str:
             .replace("@llvm.trap(", "@nvvm.trap(")
         )
 
-    text = llvm.outside_strings(change, llvm.without_attributes(text))
-    # NumPy promises less alignment than cudaMalloc.
-    text = re.sub(r"^(  (?:\S+ = load|store) (?!atomic).*, align )\d\d+", r"\g<1>1", text, flags=re.MULTILINE)
-    return objects.for_this_platform(text)
+    return objects.for_this_platform(llvm.outside_strings(change, llvm.without_attributes(text)))
 
 
 def _check(module: Any) -> None:

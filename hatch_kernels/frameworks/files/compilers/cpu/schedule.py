@@ -5,11 +5,19 @@ import re
 from hatch_kernels.frameworks.files.compilers import llvm
 from hatch_kernels.frameworks.files.compilers.cpu import guards
 from hatch_kernels.frameworks.files.compilers.cpu.threads import Kernel
-from hatch_kernels.frameworks.files.launch.abi import LAUNCH_FIELDS, MAX_THREADS, PRIVATE_SECTION
+from hatch_kernels.frameworks.files.launch.abi import LAUNCH_FIELDS, MAX_THREADS, PATIENCE, PAUSED, PRIVATE_SECTION
+
+LIBRARY = f'@{PATIENCE} = dso_local global i64 0, section "{PRIVATE_SECTION}", align 8'
+#: A claim that took fewer ticks than this, about a third of a millisecond, was quickly done.
+_QUICK = 1 << 20
 
 
 def launcher(kernel: Kernel, module: str, block_dim: int | None) -> str:
-    """``i32 @hk.launch.N(ptr arguments, ptr launch)``, for a module in which the coroutines are split."""
+    """``i32 @hk.launch.N(ptr arguments, ptr launch)``, for a module in which the coroutines are split.
+
+    A worker claims one block at first, and more while its claims are quickly done. So it looks at the clock often
+    enough to pause in time, however long a block takes.
+    """
     functions = {each["name"]: each[0] for each in llvm.DEFINITION.finditer(module)}
     thread, resume = functions[f"hk.thread.{kernel.index}"], functions.get(f"hk.thread.{kernel.index}.resume")
     if resume:
@@ -20,15 +28,20 @@ def launcher(kernel: Kernel, module: str, block_dim: int | None) -> str:
         block = _plain_block(kernel, guarded=bool(helpers))
     return f"""{helpers}
 define i32 @hk.launch.{kernel.index}(ptr %arguments, ptr %launch) nounwind {{
+start:
   %busy = alloca i1
   {_arguments(kernel)}
   {_shape(block_dim)}
   store i32 0, ptr @hk.status
   call void @llvm.memset.p0.i64(ptr @hk.state, i8 0, i64 {8 * MAX_THREADS if resume else 0}, i1 false)
+  %patience = load i64, ptr @{PATIENCE}
+  %started = call i64 @llvm.readcyclecounter()
   br label %claim
 claim:
-  %first = atomicrmw add ptr %claimed.at, i64 %hk.chunk monotonic
-  %past = add i64 %first, %hk.chunk
+  %size = phi i64 [1, %start], [%next.size, %pace]
+  %claimed.when = phi i64 [%started, %start], [%now, %pace]
+  %first = atomicrmw add ptr %claimed.at, i64 %size monotonic
+  %past = add i64 %first, %size
   %last = call i64 @llvm.umin.i64(i64 %past, i64 %hk.limit)
   %any = icmp ult i64 %first, %hk.limit
   %columns = zext i32 %hk.nctaid.x to i64
@@ -52,7 +65,20 @@ block:
   %carry = zext i1 %wraps to i32
   %next.row = add i32 %row, %carry
   %more = icmp ult i64 %following, %last
-  br i1 %more, label %block, label %claim
+  br i1 %more, label %block, label %pace
+pace:
+  %now = call i64 @llvm.readcyclecounter()
+  %took = sub i64 %now, %claimed.when
+  %was.quick = icmp ult i64 %took, {_QUICK}
+  %grown = shl i64 %size, 2
+  %capped = call i64 @llvm.umin.i64(i64 %grown, i64 %hk.chunk)
+  %next.size = select i1 %was.quick, i64 %capped, i64 1
+  %elapsed = sub i64 %now, %started
+  %allowed = sub i64 %patience, 1  ; No patience becomes the most there is.
+  %is.late = icmp ugt i64 %elapsed, %allowed
+  br i1 %is.late, label %pause, label %claim
+pause:
+  ret i32 {PAUSED}
 end:
   %status = load i32, ptr @hk.status
   ret i32 %status

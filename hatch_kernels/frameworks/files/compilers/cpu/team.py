@@ -3,9 +3,11 @@
 Each helper watches a seat. The leader posts a job there, and takes it back if it is through before the helper has come.
 A worker starts on its own share of the grid, whose data is still in its core's cache from the last launch. Then it
 helps with the others.
+
+In a long launch the leader pauses now and then, so that Python can handle signals. The helpers go on meanwhile.
 """
 
-from hatch_kernels.frameworks.files.launch.abi import SEAT_SEMAPHORE, SEAT_SIZE, SHARE_SIZE
+from hatch_kernels.frameworks.files.launch.abi import PAUSED, SEAT_SEMAPHORE, SEAT_SIZE, SHARE_SIZE
 
 _IDLE, _POSTED, _TAKEN, _ASLEEP = range(4)
 #: A helper looks so many times for the next job before it sleeps, which is a tenth of a millisecond or two.
@@ -115,21 +117,59 @@ start:
   br label %next
 next:
   %n = phi i32 [0, %start], [%posted, %post]
-  %entry.at = getelementptr ptr, ptr %entries, i32 %n
-  %entry = load ptr, ptr %entry.at
   %is.own = icmp eq i32 %n, %helpers
   br i1 %is.own, label %work, label %post
 post:
+  %entry.at = getelementptr ptr, ptr %entries, i32 %n
+  %entry = load ptr, ptr %entry.at
   %seat = getelementptr [{SEAT_SIZE} x i8], ptr %seats, i32 %n
   %posted = add i32 %n, 1
   call void @hk.post(ptr %seat, ptr %entry, ptr %arguments, ptr %shares, i32 %posted, i32 %helpers)
   br label %next
 work:
+  %status = call i32 @hk.resume(i32 %helpers, ptr %seats, ptr %entries, ptr %arguments, ptr %shares)
+  ret i32 %status
+}}
+
+; The leader's own part. Unless it pauses, the launch is then over.
+define i32 @hk.resume(i32 %helpers, ptr %seats, ptr %entries, ptr %arguments, ptr %shares) nounwind {{
+  %entry.at = getelementptr ptr, ptr %entries, i32 %helpers
+  %entry = load ptr, ptr %entry.at
   %own = call i32 @hk.work(ptr %entry, ptr %arguments, ptr %shares, i32 0, i32 %helpers)
+  switch i32 %own, label %fail [i32 {PAUSED}, label %return
+                                i32 0, label %end]
+fail:
+  call i32 @hk.abandon(i32 %helpers, ptr %seats, ptr %entries, ptr %arguments, ptr %shares)
+  br label %return
+return:
+  ret i32 %own
+end:
+  %status = call i32 @hk.collect.all(i32 %helpers, ptr %seats)
+  ret i32 %status
+}}
+
+; Claims every block that is left, and waits for those that have begun.
+define i32 @hk.abandon(i32 %helpers, ptr %seats, ptr %entries, ptr %arguments, ptr %shares) nounwind {{
+start:
+  br label %close
+close:
+  %n = phi i32 [0, %start], [%next, %close]
+  %share = getelementptr [{SHARE_SIZE} x i8], ptr %shares, i32 %n
+  store atomic i64 {1 << 63}, ptr %share seq_cst, align 8
+  %next = add i32 %n, 1
+  %is.last = icmp eq i32 %n, %helpers
+  br i1 %is.last, label %end, label %close
+end:
+  %status = call i32 @hk.collect.all(i32 %helpers, ptr %seats)
+  ret i32 %status
+}}
+
+define internal i32 @hk.collect.all(i32 %helpers, ptr %seats) nounwind {{
+start:
   br label %gather
 gather:
-  %m = phi i32 [0, %work], [%collected, %collect]
-  %status = phi i32 [%own, %work], [%worst, %collect]
+  %m = phi i32 [0, %start], [%collected, %collect]
+  %status = phi i32 [0, %start], [%worst, %collect]
   %is.over = icmp eq i32 %m, %helpers
   br i1 %is.over, label %end, label %collect
 collect:
