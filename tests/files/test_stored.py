@@ -32,3 +32,14 @@ def test_the_cache_serves_and_clean_keeps_it(box):
     assert box.kcache_json("clean")["removed"] == 0
     assert result(box.python("-c", USE, KCACHE_JIT="error")) == "0 2 4 True"
     assert box.sources() == ["cache", "cache"]
+
+
+def test_the_wheels_global_variable_is_one_for_all_block_sizes(box):
+    box.unpack(WHEEL)
+    script = """
+import numpy as np, hatch_kernels as hk
+out = np.zeros(1, np.int32)
+hk.run_kernel("pinned.tally:count", (), 4, 64, "cpu")
+hk.run_kernel("pinned.tally:fetch", (out,), 1, 1, "cpu")
+print("RESULT", *out)"""
+    assert result(box.python("-c", script, KCACHE_JIT="error")) == "256"

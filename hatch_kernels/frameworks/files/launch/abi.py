@@ -1,4 +1,4 @@
-"""What CPU code and its launcher agree on. A change that stored code would not follow needs a new ``source.VERSION``."""
+"""What CPU code and its launcher agree on. A change that breaks stored code needs a new ``source.VERSION``."""
 
 import struct
 

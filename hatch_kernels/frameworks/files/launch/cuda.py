@@ -52,7 +52,32 @@ def _call(name: str, *values: object) -> Any:
     status, *results = getattr(driver(), name)(*values)
     if status:
         raise KernelError(f"{name} failed: {status.name}")
+    if len(results) > 1:
+        return results
     return results[0] if results else None
+
+
+def find_variable(module: int, name: str) -> tuple[int, int]:
+    """The address and the size of a module's global variable."""
+    address, size = _call("cuModuleGetGlobal", module, name.encode())
+    return int(address), size
+
+
+def read(address: int, size: int) -> bytes:
+    """The contents of device memory."""
+    contents = np.empty(size, np.uint8)
+    _call("cuMemcpyDtoH", contents.ctypes.data, address, size)
+    return contents.tobytes()
+
+
+def copy(to: int, source: int, size: int) -> None:
+    """Queue a copy within device memory."""
+    _call("cuMemcpyDtoD", to, source, size)
+
+
+def synchronize() -> None:
+    """Wait for every stream of the current context."""
+    _call("cuCtxSynchronize")
 
 
 @dataclass(frozen=True)
@@ -100,16 +125,16 @@ class CudaProgram:
     def __init__(self, binary: Binary) -> None:
         signatures = signature.of(binary)
         try:
-            module = _call("cuModuleLoadData", binary.data + b"\0")
-            self.kernels = {name: CudaKernel(module, each) for name, each in signatures.items()}
+            self.module = int(_call("cuModuleLoadData", binary.data + b"\0"))
+            self.kernels = {name: CudaKernel(self.module, each) for name, each in signatures.items()}
         except KernelError as error:
             raise RefusedError(str(error)) from None
 
 
 class CudaKernel:
-    def __init__(self, module: object, kernel: Signature) -> None:
+    def __init__(self, module: int, kernel: Signature) -> None:
         self._signature, self._function = kernel, _call("cuModuleGetFunction", module, kernel.symbol.encode())
-        self._shared_memory = 0
+        self.module, self._shared_memory = module, 0
 
     def launch(self, values: Sequence[Any], shape: Shape, stream: int) -> None:
         """With device arrays alone this only queues the kernel. With any on the host, it waits for the results."""

@@ -3,25 +3,22 @@
 import contextlib
 import ctypes
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from hatch_kernels.core import hardware
 from hatch_kernels.core.errors import FormatError, SettingsError
 from hatch_kernels.core.targets import Target
 from hatch_kernels.core.text import suggestion
-from hatch_kernels.core.variants import Binary
 from hatch_kernels.frameworks.files import module, signature
 from hatch_kernels.frameworks.files.launch import arguments, cuda
 from hatch_kernels.frameworks.files.launch.cpu import CpuProgram
 from hatch_kernels.frameworks.files.launch.functions import FunctionProgram
+from hatch_kernels.frameworks.files.launch.programs import Program, Programs
 from hatch_kernels.frameworks.files.launch.shape import Shape, shape_of
 from hatch_kernels.frameworks.files.signature import Signature
 from hatch_kernels.runtime.loader import shared_loader
 from hatch_kernels.runtime.notices import warn_once
-
-Program = CpuProgram | FunctionProgram | cuda.CudaProgram
 
 _NATIVE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 
@@ -62,9 +59,12 @@ class Launcher:
 
     def __init__(self, name: str) -> None:
         self._file = module.find_file(name)
-        self._programs: dict[object, Program] = {}
-        self._served: dict[object, Mapping[str, object]] = {}
-        self.kernels: set[str] = set()
+        self._programs = Programs(self._file)
+
+    @property
+    def kernels(self) -> set[str]:
+        """The names of the kernels that have been loaded."""
+        return self._programs.names
 
     def run(self, call: Call) -> Any:
         target = module.resolve_target(self._file, call.target)
@@ -93,27 +93,15 @@ class Launcher:
             target = Target(context.gpu if target.driver else target)
             target.driver = context.gpu.driver
             kernel = self._kernel(call.kernel, cuda.CudaProgram, target, shape.block_dim, context.id)
-            kernel.launch(call.args, shape, stream)
+            with self._programs.holding_variables(kernel, context.id):
+                kernel.launch(call.args, shape, stream)
 
     def _kernel(self, name: str, kind: type[Program], target: Target, block_dim: int | None, context: int = 0) -> Any:
-        kernels = self._served.get((target, block_dim, context))
-        if kernels is None:
-            if lacking := hardware.LEVEL_FEATURES.get(target, frozenset()) - hardware.cpu_features():
-                raise SettingsError(f"This processor cannot run {target}: it lacks {', '.join(sorted(lacking))}.")
-            accept = functools.partial(self._accept, kind, context)
-            kernels = module.load(self._file, target, block_dim, accept, general=True)
-            self._served[target, block_dim, context] = kernels
+        kernels = self._programs.kernels(kind, target, block_dim, context)
         if name not in kernels:
             names = [f"{self._file.name}:{each}" for each in kernels]
             raise unknown_kernel(f"{self._file.name}:{name}", names, f"The module has {', '.join(kernels)}.")
         return kernels[name]
-
-    def _accept(self, kind: type[Program], context: int, binary: Binary) -> Mapping[str, object]:
-        """Block sizes that one binary serves share one program, and so its global variables."""
-        identity = (binary.spec.key, binary.target, context)
-        program = self._programs.get(identity) or self._programs.setdefault(identity, kind(binary))
-        self.kernels = self.kernels.union(program.kernels)
-        return program.kernels
 
     @functools.cached_property
     def _shipped_signatures(self) -> dict[str, Signature]:
