@@ -8,7 +8,7 @@ from hatch_kernels.core.errors import SettingsError
 from hatch_kernels.core.targets import Kind, Target
 from hatch_kernels.core.variants import Binary
 from hatch_kernels.frameworks.files import compilers
-from hatch_kernels.frameworks.files.source import SCHEME, SUFFIXES, KernelFile
+from hatch_kernels.frameworks.files.source import SCHEME, SUFFIXES, PackagedFile
 
 
 class Files:
@@ -28,10 +28,12 @@ class Files:
     def find(self, files: Sequence[SourceFile]) -> Iterator[tuple[KernelModule, Origin]]:
         seen: dict[str, Path] = {}
         for file in files:
-            if (path := Path(file.path)).suffix.lower() in SUFFIXES:
+            path = Path(file.path)
+            is_hidden = "" in file.name.split(".")  # As are the sidecars of macOS, and an editor's copies.
+            if path.suffix.lower() in SUFFIXES and not is_hidden:
                 if seen.setdefault(file.name, path) != path:
                     raise SettingsError(f"{seen[file.name].name} and {path.name} would both be the module {file.name}.")
-                yield KernelFile(file.name, path), "file"
+                yield PackagedFile(file.name, path), "file"
 
     def build_requirements(self, suffixes: set[str], kinds: set[Kind]) -> Sequence[str]:
         return compilers.requirements(suffixes, kinds)

@@ -1,10 +1,7 @@
-"""Finding a kernel file by its name, and getting its binaries."""
+"""Getting the binaries of a kernel file."""
 
 import contextlib
-import importlib.util
-import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import TypeVar
 
 from hatch_kernels.core import hardware
@@ -13,9 +10,9 @@ from hatch_kernels.core.detection import normalize_target_for_execution
 from hatch_kernels.core.errors import CompileError, SettingsError
 from hatch_kernels.core.selection import Machine
 from hatch_kernels.core.targets import Target
-from hatch_kernels.core.text import suggestion
 from hatch_kernels.core.variants import Binary, Spec
-from hatch_kernels.frameworks.files.source import SUFFIXES, KernelFile
+from hatch_kernels.frameworks.files.finding import find_file
+from hatch_kernels.frameworks.files.source import KernelFile
 from hatch_kernels.runtime import activation
 from hatch_kernels.runtime.loader import shared_loader
 
@@ -95,32 +92,3 @@ def _compile(file: KernelFile, spec: Spec, target: Target) -> Binary:
 def load_module(name: str) -> Module:
     """The kernel file of this import name: ``mypkg.saxpy`` is ``mypkg/saxpy.ll``, ``.bc``, ``.cu`` or ``.mlir``."""
     return Module(find_file(name))
-
-
-def find_file(name: str) -> KernelFile:
-    if not isinstance(name, str):
-        raise SettingsError(f"A module's name is text, such as 'mypkg.saxpy', not {name!r}.")
-    package, _, stem = name.rpartition(".")
-    files = [path for folder in _folders_of(package) for path in sorted(Path(folder).glob("*.*"))]
-    candidates = {path.stem: path for path in reversed(files) if path.suffix.lower() in SUFFIXES}
-    if stem not in candidates:
-        hint = suggestion(stem, candidates)
-        raise SettingsError(f"{package or 'sys.path'} has no kernel file {stem!r} ({', '.join(SUFFIXES)}).{hint}")
-    activation.add_bundles(package or name)
-    found = candidates[stem]
-    for twin in files:
-        if twin != found and twin.with_suffix(found.suffix) == found and twin.suffix.lower() in SUFFIXES:
-            raise SettingsError(f"{found.name} and {twin.name} would both be the module {name}.")
-    return KernelFile(name, found)
-
-
-def _folders_of(package: str) -> list[str]:
-    if not package:
-        return sys.path
-    try:
-        found = importlib.util.find_spec(package)
-    except (ImportError, ValueError):
-        found = None
-    if found is None or found.submodule_search_locations is None:
-        raise SettingsError(f"There is no package named {package!r}.")
-    return list(found.submodule_search_locations)

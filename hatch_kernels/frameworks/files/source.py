@@ -1,7 +1,7 @@
 """A kernel file as the core sees it: its key, and its recipe."""
 
-import base64
 import functools
+import json
 import os
 import re
 from collections.abc import Sequence
@@ -9,10 +9,11 @@ from pathlib import Path
 
 from hatch_kernels.core import records
 from hatch_kernels.core.adapter import Recipe
-from hatch_kernels.core.errors import FormatError
+from hatch_kernels.core.errors import BuildError
 from hatch_kernels.core.targets import Kind, Target
 from hatch_kernels.core.variants import Spec
-from hatch_kernels.frameworks.files import text
+from hatch_kernels.frameworks.files import headers, text
+from hatch_kernels.frameworks.files.inputs import Inputs
 
 #: The kinds of device that each language is compiled for.
 KINDS: dict[str, tuple[Kind, ...]] = {"ll": ("cpu", "cuda"), "bc": ("cpu", "cuda"), "cu": ("cuda",), "mlir": ("cpu",)}
@@ -20,9 +21,7 @@ SUFFIXES = tuple(f".{language}" for language in KINDS)
 SCHEME = "files-1"
 #: The version of this adapter as a framework. It changes when a file's binary would no longer load or mean the same.
 VERSION = "1"
-MAX_SOURCE_SIZE = 64_000_000
 
-_INCLUDE = re.compile(rb'(#[ \t]*include[ \t]*|__has_include[ \t]*\([ \t]*)(?:"([^"\n]+)"|<([^>\n]+)>)')
 _USES_BLOCK_DIM = re.compile(rb"\bBLOCK_DIM\b")
 _TESTS_BLOCK_DIM = re.compile(rb"\b(?:ifn?def|defined)[\s(]*BLOCK_DIM\b")
 
@@ -40,42 +39,20 @@ class KernelFile:
         return [self.name]
 
     @functools.cached_property
-    def sources(self) -> list[tuple[str, bytes]]:
-        """The clean text of the file, then of each header that it reaches, by their paths from the import root."""
-        root = self.path.parents[min(self.name.count("."), len(self.path.parents) - 1)]
-        package = root / self.name.partition(".")[0]
-        paths = [self.path]
-
-        def name_of(path: Path) -> str:
-            return Path(os.path.relpath(path, root)).as_posix()
-
-        def resolve(include: re.Match[bytes], folder: Path) -> bytes:
-            """The compiler is given no folder of the package, so it can read no header that is not in the key."""
-            spelled = os.fsdecode(include[2] or include[3])
-            places = [*([folder] if include[2] else []), self.path.parent, package]
-            places += [root] if spelled.startswith(f"{package.name}/") else []
-            for path in (Path(os.path.normpath(place / spelled)) for place in places):
-                if os.path.isfile(path):
-                    paths.extend({path}.difference(paths))
-                    return b'%s"%s"' % (include[1], os.fsencode(name_of(path)))
-            return include[0]
-
-        found = []
-        for path in paths:  # It grows as headers are met.
-            code = text.clean(_read(path), self.language)
-            if self.language == "cu":
-                code = _INCLUDE.sub(functools.partial(resolve, folder=path.parent), code)
-            found.append((name_of(path), code))
-        return found
+    def inputs(self) -> Inputs:
+        root = self._import_root()
+        if self.language == "cu":
+            return headers.gather(self.path, root, root / self.name.partition(".")[0])
+        return Inputs({self.path.relative_to(root).as_posix(): text.read(self.path, self.language)})
 
     @functools.cached_property
     def uses_block_dim(self) -> bool:
-        return self.language == "cu" and any(_USES_BLOCK_DIM.search(code) for _, code in self.sources)
+        return self.language == "cu" and any(_USES_BLOCK_DIM.search(code) for code in self.inputs.files.values())
 
     @functools.cached_property
     def needs_block_dim(self) -> bool:
         """Whether it uses ``BLOCK_DIM`` and never asks if that is defined, so that no variant serves any shape."""
-        return self.uses_block_dim and not any(_TESTS_BLOCK_DIM.search(code) for _, code in self.sources)
+        return self.uses_block_dim and not any(_TESTS_BLOCK_DIM.search(code) for code in self.inputs.files.values())
 
     def block_dims(self, kind: Kind, asked: Sequence[int | None]) -> Sequence[int | None]:
         if kind not in self.kinds:
@@ -90,21 +67,39 @@ class KernelFile:
         return Spec(self.framework, VERSION, SCHEME, kind, block_dim, self._code, {}, self.name, identifier, self.name)
 
     def recipe(self, spec: Spec, target: Target) -> Recipe:
-        sources = [[name, base64.b64encode(code).decode()] for name, code in self.sources]
-        return Recipe(spec, {"language": self.language, "sources": sources})
+        return Recipe(spec, {"language": self.language, **self.inputs.to_json()})
 
     def source_files(self) -> dict[str, Path]:
         return {self.name: self.path}
 
     @functools.cached_property
     def _code(self) -> str:
+        inputs = self.inputs
         # The name counts, so that a bundle lists each of two equal files.
-        digests = [records.digest(text.essence(code, self.language)) for _, code in self.sources]
-        return records.digest(" ".join([self.name, self.language, *digests]))
+        facts = [self.name, self.language]
+        facts += [records.digest(text.essence(code, self.language)) for code in inputs.files.values()]
+        if inputs.search:  # Otherwise the texts have each header's path, and the key is that of release 0.1.0.
+            facts.append(json.dumps([list(inputs.files), inputs.search, inputs.absolute]))
+        return records.digest(" ".join(facts))
+
+    def _import_root(self) -> Path:
+        """The folder that the module's name starts from. The name of a file or a folder may have dots of its own."""
+        path, rest = self.path.with_suffix(""), f".{self.name}"
+        while rest:
+            parts = 1 + path.name.count(".") if rest.endswith(f".{path.name}") else 1
+            rest = rest.rsplit(".", parts)[0]
+            path = path.parent
+        return path
 
 
-def _read(path: Path) -> bytes:
-    try:
-        return records.read_limited(path, MAX_SOURCE_SIZE)
-    except FormatError as error:
-        raise FormatError(f"{path} cannot be used: {error}") from None
+class PackagedFile(KernelFile):
+    """A kernel file in a wheel that is being built."""
+
+    def spec(self, kind: Kind, block_dim: int | None) -> Spec:
+        for name in self.inputs.files:
+            if name.startswith("../"):
+                raise BuildError(
+                    f"It includes {os.path.normpath(self._import_root() / name)}, which is not in the wheel. A user's "
+                    "machine needs every header to check the binary. Move it into the package, or use `exclude`."
+                )
+        return super().spec(kind, block_dim)

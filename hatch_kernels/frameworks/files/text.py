@@ -1,6 +1,12 @@
-"""Source text without what cannot change its meaning. Lines keep their numbers, for the compiler's log."""
+"""Reading source text without what cannot change its meaning. Lines keep their numbers, for the compiler's log."""
 
 import re
+from pathlib import Path
+
+from hatch_kernels.core import records
+from hatch_kernels.core.errors import FormatError
+
+MAX_SOURCE_SIZE = 64_000_000
 
 _IR = re.compile(rb'("[^"]*")|;[^\n]*')
 _SOURCE_FILENAME = re.compile(rb"^source_filename\s*=.*$", re.MULTILINE)
@@ -16,6 +22,14 @@ _CXX = re.compile(
     re.DOTALL | re.VERBOSE,
 )
 _SEES_LINES = re.compile(rb'R"|__LINE__|__builtin_LINE|source_location')
+
+
+def read(path: Path, language: str) -> bytes:
+    """A file's clean text."""
+    try:
+        return clean(records.read_limited(path, MAX_SOURCE_SIZE), language)
+    except FormatError as error:
+        raise FormatError(f"{path} cannot be used: {error}") from None
 
 
 def clean(data: bytes, language: str) -> bytes:

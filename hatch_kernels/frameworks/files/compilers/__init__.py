@@ -1,6 +1,5 @@
 """From a recipe to a binary. This runs in a worker, and imports each compiler only when it is needed."""
 
-import base64
 import functools
 from dataclasses import replace
 
@@ -10,6 +9,7 @@ from hatch_kernels.core.errors import CompileError
 from hatch_kernels.core.targets import Kind, Target
 from hatch_kernels.core.variants import MAIN_PART, Binary, Fit, oldest_driver
 from hatch_kernels.frameworks.files import signature
+from hatch_kernels.frameworks.files.inputs import Inputs
 from hatch_kernels.frameworks.files.signature import Signature
 from hatch_kernels.frameworks.files.source import VERSION
 
@@ -63,14 +63,14 @@ def toolchain() -> Toolchain:
 
 def compile_recipe(recipe: Recipe, target: Target) -> Binary:
     spec, language = recipe.spec, recipe.inputs["language"]
-    sources = [(name, base64.b64decode(code)) for name, code in recipe.inputs["sources"]]
+    inputs = Inputs.from_json(recipe.inputs)
     if target.kind == "cpu":
-        data, signatures = _for_cpu(sources[0], language, spec.block_dim, target)
+        data, signatures = _for_cpu(inputs.main, language, spec.block_dim, target)
         fit = Fit(target, toolchain().name, platform=hardware.this_platform())
     else:
         from hatch_kernels.frameworks.files.compilers import gpu, nvvm
 
-        data, signatures = gpu.compile_sources(sources, language, spec.block_dim, target)
+        data, signatures = gpu.compile_inputs(inputs, language, spec.block_dim, target)
         fit = Fit(target, toolchain().name, driver=oldest_driver(target, data, nvvm.toolkit()))
     return Binary(spec, fit, {MAIN_PART: data, signature.PART: signature.encode(signatures)})
 

@@ -2,23 +2,23 @@
 
 import contextlib
 import re
-from collections.abc import Sequence
 
 from hatch_kernels.core.errors import CompileError
 from hatch_kernels.core.targets import Target
 from hatch_kernels.frameworks.files.compilers import inference, llvm, nvptx, nvrtc, nvvm, specialise
+from hatch_kernels.frameworks.files.inputs import Inputs
 from hatch_kernels.frameworks.files.signature import Parameter, Signature
 
 _ENTRY = re.compile(r"\.entry\s+([^\s(]+)\s*(?:\(([^)]*)\))?")
 _PARAMETER = re.compile(r"\.param\b.*?\.[a-z](\d+)\b[^\[]*(?:\[(\d+)\])?")
 
 
-def compile_sources(
-    sources: Sequence[tuple[str, bytes]], language: str, block_dim: int | None, target: Target
+def compile_inputs(
+    inputs: Inputs, language: str, block_dim: int | None, target: Target
 ) -> tuple[bytes, list[Signature]]:
-    name, code = sources[0]
+    name, code = inputs.main
     if language == "cu":
-        ptx = nvrtc.to_ptx(sources, block_dim, target)
+        ptx = nvrtc.to_ptx(inputs, block_dim, target)
     elif text := nvptx.from_clang(code, language):
         ptx = nvptx.to_ptx(text, block_dim, target)
     else:
@@ -30,7 +30,7 @@ def compile_sources(
     cubin = nvvm.link(ptx, name, target)  # For PTX too, as only the link finds an undefined symbol.
 
     if language == "cu":
-        described = nvrtc.signatures(sources, block_dim, target, [each.symbol for each in entries])
+        described = nvrtc.signatures(inputs, block_dim, target, [each.symbol for each in entries])
     else:
         described = _from_ir(code, language)
     by_symbol = {each.symbol: each for each in described}

@@ -4,15 +4,17 @@ import contextlib
 import functools
 import os
 import re
+import tempfile
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from hatch_kernels.core.errors import CompileError
 from hatch_kernels.core.targets import Target
+from hatch_kernels.frameworks.files.compilers.enclosure import Enclosure
+from hatch_kernels.frameworks.files.inputs import Inputs
 from hatch_kernels.frameworks.files.signature import Parameter, Signature
-
-Sources = Sequence[tuple[str, bytes]]
 
 _LONG = 32 if os.name == "nt" else 64
 _DTYPES = {
@@ -69,9 +71,9 @@ def _library() -> tuple[Any, list[str]]:
         raise CompileError(f"NVRTC cannot be loaded ({reason}). Install hatch-kernels with its [cuda] extra.") from None
 
 
-def to_ptx(sources: Sources, block_dim: int | None, target: Target) -> bytes:
+def to_ptx(inputs: Inputs, block_dim: int | None, target: Target) -> bytes:
     try:
-        return _compile(sources, block_dim, target)[0]
+        return _compile(inputs, block_dim, target)[0]
     except CompileError as error:
         if block_dim is None and '"BLOCK_DIM" is undefined' in str(error):
             advice = "BLOCK_DIM is defined for each size in block-dims. Set those, or give it a default with #ifndef."
@@ -79,19 +81,18 @@ def to_ptx(sources: Sources, block_dim: int | None, target: Target) -> bytes:
         raise
 
 
-def signatures(sources: Sources, block_dim: int | None, target: Target, symbols: Sequence[str]) -> list[Signature]:
+def signatures(inputs: Inputs, block_dim: int | None, target: Target, symbols: Sequence[str]) -> list[Signature]:
     """Of the kernels that C++ can name without their types: not overloads, nor instances of templates."""
     names = {symbol: _plain_name(symbol) for symbol in symbols}
     uses = Counter(names.values())
     named = {symbol: name for symbol, name in names.items() if name and uses[name] == 1}
     if not named:
         return []
-    (path, code), *headers = sources
     questions = [f"hk_kernel<decltype(::{name})>::codes" for name in named.values()]
     try:
-        answers = _compile([(path, code + _REFLECTION.encode()), *headers], block_dim, target, questions)[1]
+        answers = _compile(inputs, block_dim, target, questions)[1]
     except CompileError:  # A name that only its own namespace can see, or that a macro hides. Try each by itself.
-        alone = (signatures(sources, block_dim, target, [symbol]) for symbol in named if len(named) > 1)
+        alone = (signatures(inputs, block_dim, target, [symbol]) for symbol in named if len(named) > 1)
         return [each for found in alone for each in found]
     return [
         Signature(name, symbol, tuple(_parameter(int(code)) for code in re.findall(r"Lj(\d+)E", answer)))
@@ -120,7 +121,7 @@ def _plain_name(symbol: str) -> str | None:
 
 
 def _compile(
-    sources: Sources, block_dim: int | None, target: Target, questions: Sequence[str] = ()
+    inputs: Inputs, block_dim: int | None, target: Target, questions: Sequence[str] = ()
 ) -> tuple[bytes, list[str]]:
     """The PTX, and the mangled name of what each question names."""
     nvrtc, folders = _library()
@@ -135,11 +136,15 @@ def _compile(
         checked(*get(program, buffer))
         return bytes(buffer).rstrip(b"\0")
 
-    options = [f"-arch=compute_{target.arch}{target.suffix}", "-std=c++20", "--no-source-include"]
-    options += [*(f"-I{folder}" for folder in folders), *([f"-DBLOCK_DIM={block_dim}"] if block_dim else [])]
-    names, texts = [os.fsencode(name) for name, _ in sources], [code for _, code in sources]
-    program = checked(*nvrtc.nvrtcCreateProgram(texts[0], names[0], len(texts) - 1, texts[1:], names[1:]))
     with contextlib.ExitStack() as stack:
+        enclosure = Enclosure(inputs, Path(stack.enter_context(tempfile.TemporaryDirectory())), folders)
+        options = [f"-arch=compute_{target.arch}{target.suffix}", "-std=c++20", *enclosure.options]
+        if block_dim:
+            options.append(f"-DBLOCK_DIM={block_dim}")
+        names, texts = list(map(os.fsencode, enclosure.texts)), list(enclosure.texts.values())
+        if questions:
+            texts[0] += _REFLECTION.encode()
+        program = checked(*nvrtc.nvrtcCreateProgram(texts[0], names[0], len(texts) - 1, texts[1:], names[1:]))
         stack.callback(nvrtc.nvrtcDestroyProgram, program)
         for question in questions:
             checked(*nvrtc.nvrtcAddNameExpression(program, question.encode()))
@@ -147,5 +152,6 @@ def _compile(
         if status:
             log = fetch(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)
             raise CompileError(log.decode(errors="replace").strip() or status.name)
+        enclosure.check()
         answers = [checked(*nvrtc.nvrtcGetLoweredName(program, each.encode())).decode() for each in questions]
         return fetch(nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX), answers

@@ -11,6 +11,7 @@ from hatch_kernels.core.errors import FormatError, SettingsError
 from hatch_kernels.core.targets import Target
 from hatch_kernels.core.text import suggestion
 from hatch_kernels.frameworks.files import module, signature
+from hatch_kernels.frameworks.files.finding import find_file
 from hatch_kernels.frameworks.files.launch import arguments, cuda
 from hatch_kernels.frameworks.files.launch.cpu import CpuProgram
 from hatch_kernels.frameworks.files.launch.functions import FunctionProgram
@@ -58,7 +59,7 @@ class Launcher:
     """A kernel file, and the programs that have been loaded from it."""
 
     def __init__(self, name: str) -> None:
-        self._file = module.find_file(name)
+        self._file = find_file(name)
         self._programs = Programs(self._file)
 
     @property
