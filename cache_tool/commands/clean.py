@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import os
+import platform
 import re
 import shutil
 import sys
@@ -16,16 +17,16 @@ from cache_tool import inventory
 from cache_tool.output import show
 from hatch_kernels.core import adapters
 from hatch_kernels.core.errors import FormatError
-from hatch_kernels.core.text import count, format_size, parse_duration, parse_size
+from hatch_kernels.core.text import count, file_name, format_size, parse_duration, parse_size
 from hatch_kernels.runtime import entries, environment, scratch
 from hatch_kernels.runtime.cache import ENTRY_NAME, Cache
 from hatch_kernels.runtime.files import TEMPORARY_SUFFIX
-from hatch_kernels.runtime.locks import HOLDER_SUFFIX, is_held
+from hatch_kernels.runtime.locks import HOLDER_SUFFIX, LEASE_SUFFIX, is_held
 
 Doomed = Iterator[tuple[Path, str]]
 
 _PARTIAL = re.compile(rf"({ENTRY_NAME.pattern}|usage|statistics)\.[0-9a-f]+{re.escape(TEMPORARY_SUFFIX)}")
-_LOCK = re.compile(rf"[0-9a-f]{{64}}\.\w+(\.lock|{re.escape(HOLDER_SUFFIX)})")
+_LOCK = re.compile(rf"[0-9a-f]{{64}}\.\w+(\.lock|{re.escape(HOLDER_SUFFIX)}|{re.escape(LEASE_SUFFIX)})")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -68,22 +69,28 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _entries(cache: Cache, everything: bool, cutoff: float, limit: int) -> Doomed:
-    current = dict(_split_scheme(framework.scheme) for framework in adapters.every())
+    frameworks = adapters.every()
+    current = dict(_split_scheme(framework.scheme) for framework in frameworks)
+    served = {scheme for framework in frameworks for scheme in getattr(framework, "earlier_schemes", ())}
     kept = 0
     for used, size, file in reversed(cache.by_age()):
         path = Path(file)
-        if reason := "cached" if everything else "unused" if used < cutoff else _defect(path, current):
+        if reason := "cached" if everything else "unused" if used < cutoff else _defect(path, current, served):
             yield path, reason
         elif (kept := kept + size) > limit:
             yield path, "over the size limit"
 
 
-def _defect(path: Path, current: dict[str, int]) -> str | None:
+def _defect(path: Path, current: dict[str, int], served: set[str]) -> str | None:
+    """Why an entry is of no use, or None. ``served`` has the earlier key schemes that adapters still look up."""
     try:
-        name, number = _split_scheme(entries.read(path).spec.scheme)
+        scheme = entries.read(path).spec.scheme
     except FormatError:
         return "damaged"
-    return "outdated" if number < current.get(name, 0) else None
+    name, number = _split_scheme(scheme)
+    if number < current.get(name, 0) and scheme not in served:
+        return "outdated"
+    return None
 
 
 def _split_scheme(scheme: str) -> tuple[str, int]:
@@ -98,12 +105,14 @@ def _litter(cache: Cache) -> Doomed:
         if _PARTIAL.fullmatch(path.name):
             yield path, "abandoned"
     for path in _children(cache.locks) if inside else ():
-        lock = path.with_suffix(".lock")
-        if _LOCK.fullmatch(path.name) and not (lock.exists() and is_held(lock)):
+        if _LOCK.fullmatch(path.name) and not is_held(path.with_suffix(".lock")):
             yield path, "idle lock"
+    places = [cache.home] if inside else []
     with contextlib.suppress(OSError):
-        inside += _children(Path(tempfile.gettempdir()))
-    yield from ((path, "abandoned") for path in inside if _is_abandoned_scratch(path))
+        places.append(Path(tempfile.gettempdir()))
+    for place in places:
+        for path in [*scratch.abandoned_in(place), *filter(_is_old_scratch, _children(place))]:
+            yield path, "abandoned"
 
 
 def _children(folder: Path) -> list[Path]:
@@ -113,13 +122,18 @@ def _children(folder: Path) -> list[Path]:
         return []
 
 
-def _is_abandoned_scratch(path: Path) -> bool:
-    match = re.fullmatch(rf"{re.escape(scratch.prefix())}([0-9]{{1,9}})-\w{{8}}", path.name)
-    if not match:
-        return False
+def _is_old_scratch(path: Path) -> bool:
+    """Whether this is a dead process's folder of the first release, which names a pid and holds no lock.
+
+    The pid may be another container's, so the folder must also have lain unused for a week.
+    """
+    host = re.escape(file_name(platform.node())[:24])
+    match = re.fullmatch(rf"kcache-{host}-([0-9]{{1,9}})-\w{{8}}", path.name)
     try:
+        if not match or path.stat().st_mtime > time.time() - parse_duration("7d"):
+            return False
         if sys.platform == "win32":  # There, asking after a process this way would end it.
-            return path.stat().st_mtime < time.time() - parse_duration("7d")
+            return True
         if path.stat().st_uid == os.geteuid():
             os.kill(int(match[1]), 0)
     except OSError as error:

@@ -12,7 +12,7 @@ from hatch_kernels.core import records
 from hatch_kernels.core.errors import FormatError
 from hatch_kernels.core.variants import Binary, Variant
 from hatch_kernels.runtime import entries, environment
-from hatch_kernels.runtime.files import write_atomically
+from hatch_kernels.runtime.files import without_length_limit, write_atomically
 from hatch_kernels.runtime.locks import holding
 from hatch_kernels.runtime.notices import warn_once
 from hatch_kernels.runtime.trust import distrust
@@ -48,7 +48,7 @@ class Cache:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.home = root / LAYOUT
+        self.home = without_length_limit(root) / LAYOUT
         self.entries = self.home / "entries"
         self.locks = self.home / "locks"
         self.usage = self.home / "usage"
@@ -67,7 +67,7 @@ class Cache:
     def find(self, key: str) -> list[Cached]:
         folder = self._folder(key)
         try:
-            paths = [folder / name for name in sorted(os.listdir(folder)) if ENTRY_NAME.fullmatch(name)]
+            paths = [folder / name for name in sorted(self._names_in(folder)) if ENTRY_NAME.fullmatch(name)]
         except OSError:
             return []
         found = []
@@ -104,7 +104,7 @@ class Cache:
         if folder != folder.parent:
             self.make(folder.parent)
         folder.mkdir(_permissions(0o777), exist_ok=True)
-        if folder in (self.root, self.home):  # A folder that was there before may hold what backups must keep.
+        if folder in (self.home.parent, self.home):  # A folder that was there before may hold what backups must keep.
             (folder / "CACHEDIR.TAG").write_bytes(_TAG)
 
     def files(self) -> Iterator[os.DirEntry[str]]:
@@ -133,6 +133,18 @@ class Cache:
 
     def _folder(self, key: str) -> Path:
         return self.entries / key[:2] / key
+
+    def _names_in(self, folder: Path) -> list[str]:
+        """List an entry's folder, even one that another machine has just made.
+
+        NFS remembers that a name was missing until the folder above it is opened again.
+        """
+        try:
+            return os.listdir(folder)
+        except FileNotFoundError:
+            for parent in (self.home, self.entries, folder.parent):
+                os.listdir(parent)
+            return os.listdir(folder)
 
     def _write(self, path: Path, data: bytes, attempts: int = 3) -> None:
         try:

@@ -12,14 +12,15 @@ from hatch_kernels.runtime.notices import warn_once
 T = TypeVar("T")
 
 _JIT_POLICIES = ("allow", "warn", "error")
+_ON, _OFF = ("1", "true", "yes", "on"), ("0", "false", "no", "off", "")
 
 
 def cache_dir() -> Path | None:
-    """Where the cache is, or None if this user has no home folder to put it in."""
+    """Where the cache is, or None if there is nowhere to put it."""
     if chosen := os.environ.get("KCACHE_DIR"):
-        return Path(os.path.abspath(os.path.expanduser(chosen)))
+        return _absolute("KCACHE_DIR", os.path.expanduser(chosen))
     if beside := os.environ.get("WARP_CACHE_PATH"):
-        return Path(os.path.abspath(beside), "hatch-kernels")
+        return _absolute("WARP_CACHE_PATH", os.path.join(beside, "hatch-kernels"))
     try:
         import platformdirs
 
@@ -30,7 +31,8 @@ def cache_dir() -> Path | None:
 
 
 def search_path() -> list[Path]:
-    return [Path(entry).expanduser() for entry in os.environ.get("KCACHE_PATH", "").split(os.pathsep) if entry]
+    entries = os.environ.get("KCACHE_PATH", "").split(os.pathsep)
+    return [Path(os.path.expanduser(entry)) for entry in entries if entry]
 
 
 def trace_file() -> str | None:
@@ -50,7 +52,29 @@ def lock_timeout() -> float:
 
 
 def trusts_others() -> bool:
-    return os.environ.get("KCACHE_SHARED", "").strip().lower() in ("1", "true", "yes", "on")
+    return is_on("KCACHE_SHARED")
+
+
+def is_on(name: str) -> bool:
+    """Read a variable that is a switch. It is off unless it is set."""
+    return _read(name, _parse_switch, False)
+
+
+def _absolute(name: str, path: str) -> Path | None:
+    try:
+        return Path(os.path.abspath(path))
+    except OSError:
+        warn_once(
+            "unwritable", f"Compiled kernels cannot be kept: {name} is relative to a working folder that is gone."
+        )
+        return None
+
+
+def _parse_switch(text: str) -> bool:
+    word = text.strip().lower()
+    if word not in _ON + _OFF:
+        raise SettingsError(f"{text!r} is neither 1 nor 0.{suggestion(text, _ON + _OFF)}".rstrip("."))
+    return word in _ON
 
 
 def _parse_policy(text: str) -> str:

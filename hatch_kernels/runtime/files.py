@@ -1,7 +1,9 @@
 """Writing files that other processes read or write at the same time."""
 
 import contextlib
+import ntpath
 import os
+import sys
 import threading
 from pathlib import Path
 
@@ -20,6 +22,22 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
         with contextlib.suppress(OSError):
             temporary.unlink()
         raise
+
+
+def without_length_limit(path: Path) -> Path:
+    """The same path, in the form that Windows exempts from its limit of 260 characters."""
+    if sys.platform == "win32":
+        return Path(extended_windows_path(os.path.abspath(path)))
+    return path
+
+
+def extended_windows_path(absolute: str) -> str:
+    path = ntpath.normpath(absolute)  # Windows takes an extended path as it is written.
+    if path.startswith(("\\\\?\\", "\\\\.\\")):
+        return path
+    if path.startswith("\\\\"):
+        return "\\\\?\\UNC" + path[1:]
+    return "\\\\?\\" + path
 
 
 def append_line(path: Path | str, line: bytes) -> None:

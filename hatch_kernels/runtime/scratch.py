@@ -2,53 +2,121 @@
 
 Frameworks load from files. Giving them a private copy of the bytes that were checked means that nothing done to the
 cache afterwards can change or remove what they load.
+
+A process that is killed, or leaves by ``os._exit``, cannot remove its folder. The next one that makes a folder does.
 """
 
 import atexit
+import contextlib
 import os
-import platform
+import re
 import shutil
+import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from hatch_kernels.core.errors import KernelError
-from hatch_kernels.core.text import file_name
+from hatch_kernels.runtime import claims
 from hatch_kernels.runtime.cache import default_cache
+from hatch_kernels.runtime.files import without_length_limit
 
-_homes: dict[tuple[int, bool], Path] = {}
+
+class _Need(NamedTuple):
+    free_bytes: int
+    free_files: int
+    #: Whether a shared library must load from there.
+    executable: bool
 
 
-def prefix() -> str:
-    """How the folders of this machine's processes begin. The owner's pid comes next."""
-    return f"kcache-{file_name(platform.node())[:24]}-"
+#: What a place should offer, from all that a compile may want down to nothing.
+_NEEDS = (
+    _Need(128_000_000, 100, executable=True),
+    _Need(4_000_000, 20, executable=True),
+    _Need(4_000_000, 20, executable=False),
+    _Need(100_000, 10, executable=False),
+    _Need(0, 0, executable=False),
+)
+_PREFIX = "kcache-"
+_HOME_NAME = re.compile(_PREFIX + r"\w{8}")
+
+_homes: dict[tuple[int, Path], Path] = {}
+#: With the pid of the process that made each.
+_claims: list[tuple[int, claims.Claim]] = []
+_has_forked = False
 
 
 def new_folder(files: Mapping[str, bytes] | None = None) -> Path:
-    """A folder with these files in it, which lasts until the process exits."""
-    errors = []
-    for in_cache in (False, True):
-        try:
-            folder = Path(tempfile.mkdtemp(dir=_home(in_cache)))
-            for name, data in (files or {}).items():
-                (folder / name).write_bytes(data)
-        except OSError as error:
-            errors.append(str(error))
-        else:
-            return folder
+    """Make a folder with these files in it, which lasts until the process exits.
+
+    It is in the temporary folder, or in the cache if that has more to offer a compiler. On Windows its path has the
+    form that is exempt from the limit on length.
+    """
+    return without_length_limit(new_plain_folder(files))
+
+
+def new_plain_folder(files: Mapping[str, bytes] | None = None) -> Path:
+    """As ``new_folder``, with an ordinary path, which every program understands."""
+    errors = {}
+    for need in _NEEDS:
+        for in_cache in (False, True):
+            try:
+                parent = _folder_in_cache() if in_cache else None
+                place = Path(parent or tempfile.gettempdir()).absolute()
+                if _offers(place, need):
+                    return _fill(_home(place), files or {})
+            except OSError as error:
+                errors[in_cache] = str(error)
     raise KernelError(
         f"Loading a kernel takes a file, and neither the temporary folder nor the cache can be written "
-        f"({'; '.join(errors)}). Set KCACHE_DIR to a folder that can."
+        f"({'; '.join(errors.values())}). Set KCACHE_DIR to a folder that can."
     )
 
 
-def _home(in_cache: bool) -> Path:
+def abandoned_in(place: Path) -> Iterator[Path]:
+    """The folders that dead processes left there."""
+    with contextlib.suppress(OSError):
+        for name in os.listdir(place):
+            if _HOME_NAME.fullmatch(name) and claims.is_abandoned(place / name):
+                yield place / name
+
+
+def _offers(place: Path, need: _Need) -> bool:
+    if sys.platform == "win32":
+        return shutil.disk_usage(place).free >= need.free_bytes
+    status = os.statvfs(place)
+    if need.executable and status.f_flag & getattr(os, "ST_NOEXEC", 0):
+        return False
+    # A file system with no limit of a kind reports a total of 0.
+    if status.f_files and status.f_favail < need.free_files:
+        return False
+    return not status.f_blocks or status.f_bavail * status.f_frsize >= need.free_bytes
+
+
+def _fill(home: Path, files: Mapping[str, bytes]) -> Path:
+    folder = Path(tempfile.mkdtemp(prefix="", dir=home))
+    try:
+        for name, data in files.items():
+            without_length_limit(folder / name).write_bytes(data)
+    except OSError:
+        _remove(folder)
+        raise
+    return folder
+
+
+def _home(place: Path) -> Path:
     pid = os.getpid()
-    home = _homes.get((pid, in_cache))
+    home = _homes.get((pid, place))
     if home is None or not home.is_dir():
-        parent = _folder_in_cache() if in_cache else None
-        home = _homes[pid, in_cache] = Path(tempfile.mkdtemp(prefix=f"{prefix()}{pid}-", dir=parent))
-        atexit.register(_remove, home, pid)
+        _sweep(place)
+        home = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=place))
+        try:
+            _claims.append((pid, claims.Claim(home)))
+        except OSError:
+            _remove(home)
+            raise
+        _homes[pid, place] = home
     return home
 
 
@@ -57,9 +125,35 @@ def _folder_in_cache() -> Path:
     if cache is None or cache.distrust():
         raise OSError("there is no cache that can be trusted")
     cache.make(cache.home)
-    return cache.home
+    return cache.root / cache.home.name
 
 
-def _remove(home: Path, owner: int) -> None:
-    if os.getpid() == owner:  # A child of fork inherits its parent's exit handlers.
-        shutil.rmtree(home, ignore_errors=True)
+def _sweep(place: Path) -> None:
+    for folder in abandoned_in(place):
+        _remove(folder)
+
+
+def _remove(folder: Path) -> None:
+    shutil.rmtree(without_length_limit(folder), ignore_errors=True)
+
+
+def _note_fork() -> None:
+    global _has_forked
+    _has_forked = True
+
+
+@atexit.register
+def _tidy() -> None:
+    """Remove this process's folders, and those of the workers that it forked, which run no exit handlers."""
+    for pid, claim in _claims:
+        if pid == os.getpid() and claim.release():  # A child of fork inherits its parent's exit handlers.
+            _remove(claim.folder)
+    if _has_forked:
+        with contextlib.suppress(OSError):
+            _sweep(Path(tempfile.gettempdir()))
+        if cache := default_cache():
+            _sweep(cache.home)
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_parent=_note_fork)

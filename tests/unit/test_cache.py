@@ -1,3 +1,4 @@
+import contextlib
 import errno
 import os
 import sys
@@ -8,9 +9,10 @@ from pathlib import Path
 import filelock
 import pytest
 
+from hatch_kernels.core import adapters
 from hatch_kernels.core.errors import KernelMissError, RefusedError
 from hatch_kernels.core.selection import Machine
-from hatch_kernels.runtime import activation, environment
+from hatch_kernels.runtime import activation, environment, files
 from hatch_kernels.runtime.cache import Cache, default_cache
 from hatch_kernels.runtime.loader import Loader
 from hatch_kernels.runtime.notices import KernelWarning
@@ -143,6 +145,70 @@ def test_a_stale_handle_on_reading(monkeypatch):
     load()
     monkeypatch.setattr(Path, "read_bytes", fail)
     assert load().source == "jit"
+
+
+def test_a_waiter_finds_the_entry_that_nfs_remembers_as_missing(monkeypatch):
+    missing, listdir = set(), os.listdir
+
+    def remembering(path):
+        missing.difference_update([each for each in missing if each.parent == Path(path)])
+        if missing.intersection([Path(path), *Path(path).parents]):
+            raise FileNotFoundError(errno.ENOENT, "remembered")
+        if not os.path.exists(path):
+            missing.add([each for each in (Path(path), *Path(path).parents) if not each.exists()][-1])
+        return listdir(path)
+
+    def compiled_elsewhere(cache, *arguments):
+        cache.store(toy.binary(), 1.0)
+        return contextlib.nullcontext()
+
+    default_cache().make(default_cache().home)
+    monkeypatch.setattr(os, "listdir", remembering)
+    monkeypatch.setattr(Cache, "lock", compiled_elsewhere)
+    assert load().source == "cache"
+
+
+@pytest.mark.parametrize(("value", "on"), [("1", True), (" True", True), ("off", False), ("0", False), (" ", False)])
+def test_a_switch(monkeypatch, recwarn, value, on):
+    monkeypatch.setenv("KCACHE_SHARED", value)
+    assert environment.trusts_others() is on and not recwarn
+
+
+def test_a_mistyped_switch_is_named(monkeypatch):
+    monkeypatch.setenv("KCACHE_SHARED", "ture")
+    with pytest.warns(KernelWarning, match="KCACHE_SHARED is ignored: 'ture' is neither 1 nor 0. Did you mean 'true'"):
+        assert not environment.trusts_others()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows removes no working folder")
+def test_a_relative_cache_in_a_working_folder_that_is_gone(monkeypatch, tmp_path):
+    (tmp_path / "gone").mkdir()
+    monkeypatch.chdir(tmp_path / "gone")
+    (tmp_path / "gone").rmdir()
+    monkeypatch.setenv("KCACHE_DIR", "cache")
+    monkeypatch.setenv("KCACHE_PATH", os.pathsep.join(["other", "~nobody-of-this-name"]))
+    with pytest.warns(KernelWarning, match="KCACHE_DIR is relative to a working folder that is gone") as caught:
+        assert load().source == "jit"
+    assert len(caught) == 1
+
+
+def test_clean_keeps_an_earlier_scheme_that_still_serves(monkeypatch, kcache):
+    adapter = adapters.get("warp")
+    monkeypatch.setattr(adapter, "scheme", "warp-3")
+    monkeypatch.setattr(adapter, "earlier_schemes", ["warp-1"], raising=False)
+    specs = [toy.spec(scheme=f"warp-{number}") for number in (1, 2, 3)]
+    for each in specs:
+        load(of=each)
+    assert kcache("clean", "--json")["reasons"]["outdated"] == 1
+    assert [bool(default_cache().find(each.key)) for each in specs] == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("path", "extended"),
+    [("C:/a/../b", r"\\?\C:\b"), (r"\\host\share\a", r"\\?\UNC\host\share\a"), (r"\\?\C:\a", r"\\?\C:\a")],
+)
+def test_paths_that_windows_does_not_limit(path, extended):
+    assert files.extended_windows_path(path) == extended
 
 
 def test_no_home_folder(monkeypatch):
