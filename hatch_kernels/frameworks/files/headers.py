@@ -22,6 +22,7 @@ class _Gathering:
     def __init__(self, main: Path, root: Path, package: Path) -> None:
         self._main, self._root, self._package = main, root, package
         self._paths = [main]
+        self._names = {main: self._name_of(main)}
         #: The text of those that have been read, in which each include that is written out has its header's full name.
         self._texts: list[bytes] = []
         self._computed = False
@@ -34,7 +35,7 @@ class _Gathering:
             self._texts.append(includes.WRITTEN_OUT.sub(resolve, text.read(path, "cu")))
             if len(self._texts) == len(self._paths) and (vocabulary := includes.vocabulary(self._texts)):
                 self._add_all_spelled(vocabulary)
-        files = {self._name_of(path): code for path, code in zip(self._paths, self._texts, strict=True)}
+        files = dict(zip(self._names.values(), self._texts, strict=True))
         if not self._computed:
             return Inputs(files)
         return Inputs(files, [self._name_of(self._main.parent), self._name_of(self._package), "."], self._absolute)
@@ -58,7 +59,7 @@ class _Gathering:
     def _add_all_spelled(self, vocabulary: includes.Vocabulary) -> None:
         """Add each file that a computed include could name."""
         self._computed |= vocabulary.is_absolute or vocabulary.climbs > 0
-        places = [self._package, *(path.parent for path in self._paths)]
+        places = list(dict.fromkeys([self._package, *(path.parent for path in self._paths)]))
         places += [parent for place in places for parent in place.parents[: vocabulary.climbs]]
         for place in dict.fromkeys(places):
             for path in _spelled_under(place, vocabulary):
@@ -69,9 +70,10 @@ class _Gathering:
                 self._absolute[path.as_posix()] = self._add(path)
 
     def _add(self, path: Path) -> str:
-        if path not in self._paths:
+        if path not in self._names:
             self._paths.append(path)
-        return self._name_of(path)
+            self._names[path] = self._name_of(path)
+        return self._names[path]
 
     def _name_of(self, path: Path) -> str:
         return Path(os.path.relpath(path, self._root)).as_posix()

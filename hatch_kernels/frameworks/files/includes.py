@@ -19,6 +19,7 @@ WRITTEN_OUT = re.compile(rb'(#[ \t]*include[ \t]*|__has_include[ \t]*\([ \t]*)(?
 _DIRECTIVE = re.compile(r"^[ \t\f\v]*(?:#|%:)[ \t\f\v]*(\w+)(.*)", re.MULTILINE)
 _MACRO = re.compile(r"\s*([\w$]*)(.*)")
 _TEST_OF_A_NAME = re.compile(r"\bdefined[\s(]*\w+")
+_DIGITS = re.compile(r"\d+")
 _WORD = re.compile(r"[^\W\d_]+")
 _PARENT = re.compile(r"(?<!\.)\.\.(?!\.)")
 _ABSOLUTE = re.compile(r"(?<![\w.)])/(?=[\w.]|\s*$)", re.MULTILINE)
@@ -61,7 +62,7 @@ def vocabulary(sources: Iterable[bytes]) -> Vocabulary | None:
         elif directive in ("if", "elif"):
             conditions.append(_TEST_OF_A_NAME.sub("", rest))
         elif directive == "define" and (macro := _MACRO.match(rest)):
-            macros[macro[1]].append(macro[2])
+            macros[_DIGITS.sub("0", macro[1])].append(macro[2])  # Libraries number their macros by the thousand.
     bodies = [body for same_name in macros.values() for body in same_name]
     if any("has_include" in line.lower() for line in [*conditions, *bodies]):  # CUDA's headers have macros for it.
         operands += conditions
