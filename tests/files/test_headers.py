@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import string
 
 import pytest
 
@@ -171,7 +172,8 @@ print("RESULT", binary.source, re.search(r", (\\d+);", binary.data.decode())[1])
 
 
 def test_a_wheel_is_checked_with_no_compiler_also_as_a_zip(box):
-    files = {"pkg/__init__.py": "", "pkg/v1.0/k.v2.cu": ROUTES["stringified"][0] + KERNEL}
+    any_name = f"#define TEXT1({', '.join(string.ascii_lowercase)})\n"  # These words spell the bundle's files too.
+    files = {"pkg/__init__.py": "", "pkg/v1.0/k.v2.cu": any_name + ROUTES["stringified"][0] + KERNEL}
     files |= {"pkg/v1.0/inc/tuning.h": '#include "value.h"', "pkg/value.h": "#define LIMIT 4321"}
     files |= {"pkg/._k.cu": b"\0\5\26\7", "pkg/.checkpoints/k.cu": "half written"}
     wheel, _ = box.embed(box.wheel(files), "--targets", "compute_80")

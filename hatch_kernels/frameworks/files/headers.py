@@ -6,11 +6,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from hatch_kernels.core import layout
 from hatch_kernels.frameworks.files import folders, includes, text
 from hatch_kernels.frameworks.files.inputs import Inputs
 
 #: These are no headers, and a build or a freezer changes them.
 _PYTHON_SUFFIXES = (".py", ".pyc", ".pyi", ".pyd", ".so")
+#: How the names of bundles begin, which are added after their keys are made.
+_BUNDLES = (layout.PREFIX, layout.SHARED_FOLDER)
 
 
 def gather(main: Path, root: Path, package: Path) -> Inputs:
@@ -85,8 +88,9 @@ def _spelled_under(folder: Path, vocabulary: includes.Vocabulary, above: tuple[s
     if real in above:
         return
     for path in folders.entries(folder):
-        if vocabulary.spells(path.name) and path.suffix not in _PYTHON_SUFFIXES:
-            if folders.is_file(path):
-                yield path
-            else:
-                yield from _spelled_under(path, vocabulary, (*above, real))
+        if path.suffix in _PYTHON_SUFFIXES or path.name.startswith(_BUNDLES) or not vocabulary.spells(path.name):
+            continue
+        if folders.is_file(path):
+            yield path
+        else:
+            yield from _spelled_under(path, vocabulary, (*above, real))
