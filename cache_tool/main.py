@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 
 import hatch_kernels
+from hatch_kernels.build import signals
 from hatch_kernels.core.errors import KernelError, SettingsError
 from hatch_kernels.core.text import printable
 
@@ -36,7 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status: int = arguments.run(arguments)
+        with signals.unwinding():
+            status: int = arguments.run(arguments)
         sys.stdout.flush()
         return status
     except BrokenPipeError:  # As in `kcache list | head`.

@@ -128,9 +128,10 @@ def check_record(wheel):
     with zipfile.ZipFile(wheel) as archive:
         [record] = [name for name in archive.namelist() if name.endswith(".dist-info/RECORD")]
         expected = [[record, "", ""]]
-        for name in filter(record.__ne__, archive.namelist()):
+        files = [name for name in archive.namelist() if not name.endswith("/")]
+        for name in filter(record.__ne__, files):
             data = archive.read(name)
             digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
             expected.append([name, f"sha256={digest}", str(len(data))])
         assert sorted(csv.reader(archive.read(record).decode().splitlines())) == sorted(expected)
-        assert len(set(archive.namelist())) == len(expected)
+        assert len(set(files)) == len(expected)

@@ -1,6 +1,7 @@
 """Write a bundle's binaries as plain files, for cuobjdump and profilers."""
 
 import argparse
+from collections import defaultdict
 from pathlib import Path
 
 from cache_tool import options
@@ -8,6 +9,7 @@ from cache_tool.output import show_files
 from hatch_kernels.core import hardware
 from hatch_kernels.core.bundle import Bundle
 from hatch_kernels.core.text import file_name
+from hatch_kernels.core.variants import Variant
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,11 +20,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     written = []
     with options.bundles_of(arguments.what) as folders:
-        for shipped in (shipped for folder in folders for shipped in Bundle(folder).shipped):
-            spec, fit = shipped.variant.spec, shipped.variant.fit
-            folder = arguments.out / ("" if fit.platform in ("", hardware.this_platform()) else file_name(fit.platform))
-            folder.mkdir(parents=True, exist_ok=True)
-            written.append(folder / f"{file_name(spec.identifier)}.{spec.key[:12]}.{fit.target}.{fit.target.extension}")
+        held = [shipped for folder in folders for shipped in Bundle(folder).shipped]
+        cuda_releases = defaultdict(set)
+        for shipped in held:
+            if driver := shipped.variant.fit.driver:
+                cuda_releases[_path(shipped.variant)].add(driver[0])
+        for shipped in held:
+            path, driver = _path(shipped.variant), shipped.variant.fit.driver
+            if driver and driver[0] < max(cuda_releases[path]):
+                path = f"cuda{driver[0]}" / path
+            written.append(arguments.out / path)
+            written[-1].parent.mkdir(parents=True, exist_ok=True)
             written[-1].write_bytes(shipped.read().data)
     show_files(arguments, written)
     return 0
+
+
+def _path(variant: Variant) -> Path:
+    spec, fit = variant.spec, variant.fit
+    name = f"{file_name(spec.identifier)}.{spec.key[:12]}.{fit.target}.{fit.target.extension}"
+    if fit.platform in ("", hardware.this_platform()):
+        return Path(name)
+    return Path(file_name(fit.platform), name)

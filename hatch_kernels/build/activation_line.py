@@ -1,10 +1,12 @@
 """Adding the line that starts the loader to a module, with every other line staying where it was."""
 
 import ast
-import io
+import codecs
+import contextlib
 import json
 import re
 import tokenize
+import warnings
 from collections.abc import Iterator, Sequence
 
 from hatch_kernels.core.errors import BuildError
@@ -24,23 +26,73 @@ def without_activation(source: bytes) -> bytes:
 
 
 def with_activation(source: bytes, package: str) -> bytes:
+    """A module's source, with the statement in the first place where Python reads all else as it did before."""
     if _ADDED.search(source):
         return source
     try:
-        encoding = tokenize.detect_encoding(io.BytesIO(source).readline)[0]
-        text = source.decode(encoding)
-        tree = ast.parse(source)
+        tree = _parse(source)
     except (SyntaxError, ValueError) as error:
         raise BuildError(f"The loader cannot be added to {package}, which Python cannot read: {error}") from None
     statement = _TEMPLATE.format(name=json.dumps(package))
+    for candidate in _candidates(source, tree, statement):
+        with contextlib.suppress(SyntaxError, ValueError):
+            if _only_adds(tree, _parse(candidate), statement) and _encoding(candidate) == _encoding(source):
+                return candidate
+    raise BuildError(
+        f"The loader cannot be added to {package} without changing its meaning. "
+        "Set activate = false, and call hatch_kernels.activate(__name__) there."
+    )
+
+
+def _parse(source: bytes) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):  # They are the author's, and under -W error they are raised.
+        return ast.parse(source)
+
+
+def _encoding(source: bytes) -> str:
+    """What a BOM or a coding line says. Python is less strict about the rest of those lines than ``tokenize``."""
+    if source.startswith(codecs.BOM_UTF8):
+        return "utf-8-sig"
+    lines = iter(re.sub(rb"[^\0-\x7f]", b"?", line) + b"\n" for line in source.splitlines())
+    return tokenize.detect_encoding(lambda: next(lines, b""))[0]
+
+
+def _candidates(source: bytes, tree: ast.Module, statement: str) -> Iterator[bytes]:
+    """The source with the statement in each place that may do, the earliest first, and last at its end."""
+    encoding = _encoding(source)
+    text = source.decode(encoding, "surrogateescape")
     lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text)
     for number, column, addition in _places(tree, lines, statement):
-        line = lines[number - 1].encode()  # Columns count UTF-8 bytes.
-        lines[number - 1] = (line[:column] + addition.encode() + line[column:]).decode()
-        return "".join(lines).encode(encoding)
-    newline = "\r\n" if "\r\n" in text else "\n"
-    ended = not text or text.endswith(("\r", "\n"))
-    return f"{text}{'' if ended else newline}{statement}{newline}".encode(encoding)
+        line = lines[number - 1].encode(errors="surrogateescape")  # Columns count UTF-8 bytes.
+        changed = (line[:column] + addition.encode() + line[column:]).decode(errors="surrogateescape")
+        yield "".join([*lines[: number - 1], changed, *lines[number:]]).encode(encoding, "surrogateescape")
+    newline = b"\r\n" if b"\r\n" in source else b"\n"
+    if source and not source.endswith((b"\r", b"\n")):
+        source += newline
+    yield source + statement.encode() + newline
+
+
+def _only_adds(before: ast.Module, after: ast.Module, statement: str) -> bool:
+    """Whether the second tree is the first with this statement added, once. That is taken out of it again."""
+    added, found = ast.dump(ast.parse(statement).body[0]), 0
+    for holder in ast.walk(after):
+        if isinstance(holder, ast.Module | ast.Try):
+            for node in list(holder.body):
+                if isinstance(node, ast.Expr) and isinstance(node.value, ast.IfExp) and ast.dump(node) == added:
+                    holder.body.remove(node)
+                    found += 1
+    return found == 1 and _outline(before) == _outline(after)
+
+
+def _outline(tree: ast.Module) -> list[object]:
+    """Each node's kind, line, values and numbers of children. Unlike ``ast.dump``, it takes a tree of any depth."""
+    outline: list[object] = []
+    for node in ast.walk(tree):
+        outline += [type(node), getattr(node, "lineno", None)]
+        for _, value in ast.iter_fields(node):
+            items = value if isinstance(value, list) else [value]
+            outline.append([None if isinstance(item, ast.AST) else item for item in items])
+    return outline
 
 
 def _places(tree: ast.Module, lines: Sequence[str], statement: str) -> Iterator[tuple[int, int, str]]:

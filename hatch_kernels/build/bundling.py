@@ -48,8 +48,8 @@ class Written:
 def write_bundle(
     folder: Path, held: Iterable[Held], packages: Sequence[str], companions: Mapping[str, str] | None = None
 ) -> Written:
-    """Of two binaries for one key, target and platform, the later is kept."""
-    unique = {(each.variant.spec.key, each.variant.fit.target.order, each.variant.fit.platform): each for each in held}
+    """Write a bundle into a new folder. Of two binaries that take the same place in it, the later is kept."""
+    unique = {_place(each.variant): each for each in held}
     groups: dict[tuple[str, ...], list[Held]] = defaultdict(list)
     group_of: dict[str, tuple[str, ...]] = {}
     for (key, *_), each in sorted(unique.items()):
@@ -79,6 +79,12 @@ def write_bundle(
     (folder / layout.MANIFEST).write_bytes(data)
     (folder / layout.PACKAGES).write_bytes("".join(f"{name}\n" for name in packages).encode())
     return Written(folder, [variant for _, variants in packed for variant in variants], sizes)
+
+
+def _place(variant: Variant) -> tuple[str, object, str, int]:
+    """A variant's key, target and platform, and its major release of CUDA, as a driver loads no later one's code."""
+    fit = variant.fit
+    return variant.spec.key, fit.target.order, fit.platform, fit.driver[0] if fit.driver else 0
 
 
 def _write_pack(folder: Path, held: Sequence[Held]) -> tuple[Pack, list[Variant]]:

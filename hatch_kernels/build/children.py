@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from hatch_kernels.build import signals
 from hatch_kernels.build.plan import Plan, Spool
 from hatch_kernels.core import records
 
@@ -33,8 +34,11 @@ def child_environment(plan: Plan | None = None, first_on_path: Sequence[str] = (
 
 
 def run_in_foreground(arguments: Sequence[str], environment: dict[str, str]) -> int:
-    """Run with this process's terminal. Ctrl-C is the command's to handle."""
-    with subprocess.Popen([sys.executable, *arguments], env=environment) as process:
+    """Run with this process's terminal. Ctrl-C is the command's to handle, and so are SIGTERM and SIGHUP."""
+    with (
+        subprocess.Popen([sys.executable, *arguments], env=environment) as process,
+        signals.calling(process.send_signal),
+    ):
         while True:
             with contextlib.suppress(KeyboardInterrupt):
                 status = process.wait()

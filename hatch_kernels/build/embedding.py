@@ -1,7 +1,10 @@
 """Giving a finished wheel its kernels, whichever backend built it."""
 
+import contextlib
+import itertools
+import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -11,46 +14,80 @@ from hatch_kernels.build import placement
 from hatch_kernels.build.activation_line import with_activation
 from hatch_kernels.build.bundling import Held, write_bundle
 from hatch_kernels.build.pipeline import compile_kernels
+from hatch_kernels.build.platform_tags import needed_tag
 from hatch_kernels.build.report import Report
 from hatch_kernels.build.settings import Settings
 from hatch_kernels.build.tree import Tree
-from hatch_kernels.build.wheels import Wheel, folder_name, platform_tag
+from hatch_kernels.build.wheels import Wheel, folder_name
 from hatch_kernels.core import adapters, layout
 from hatch_kernels.core.bundle import Bundle
 from hatch_kernels.core.variants import Variant
 
 
-def embed(path: Path, settings: Settings, root: Path, out: Path) -> Path:
-    """Write a copy of a wheel into ``out``, with a bundle, or with more in the one that it has."""
-    wheel, report = Wheel(path), Report()
-    with tempfile.TemporaryDirectory(prefix="kcache-build-") as temporary:
-        work = Path(temporary).resolve()
+class Embedding:
+    """The kernels of one wheel, compiled as this is made. They are kept until it is closed."""
+
+    def __init__(self, path: Path, settings: Settings, root: Path) -> None:
+        self._settings, self._report = settings, Report()
+        self._work = tempfile.TemporaryDirectory(prefix="kcache-build-")
+        try:
+            self._compile(Wheel(path), root, Path(self._work.name).resolve())
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._work.cleanup()
+
+    def write(self, path: Path, out: Path) -> Path:
+        """Write a copy of the wheel, or of another build of it, into ``out``, with the bundle and its activation."""
+        wheel, bundle = Wheel(path), self._bundle
+        changes = placement.replacing_bundle(wheel, bundle)
+        for package, file in self._entrances if self._settings.activate else ():
+            changes[wheel.installed[file]] = with_activation(wheel.read(wheel.installed[file]), package)
+        _check_requirements(wheel, bundle.variants, self._report)
+        written = wheel.rewrite(out, changes, self.platform_tag)
+        self._report.finish(bundle.variants, bundle.sizes, bundle.size)
+        return written
+
+    def _compile(self, wheel: Wheel, root: Path, work: Path) -> None:
         wheel.unpack(work / "tree")
         tree = Tree(work / "tree")
         earlier = placement.own_bundle(wheel, tree.root)
-        held: list[Held] = [*(earlier.shipped if earlier else ()), *compile_kernels(settings, root, tree, work, report)]
+        held: list[Held] = [*earlier.shipped] if earlier else []
+        held += compile_kernels(self._settings, root, tree, work, self._report)
         packages = _served_packages(wheel, tree, earlier, held)
-        bundle = write_bundle(work / "bundle", held, packages, earlier.manifest.companions if earlier else None)
-        bundle.check_size(settings.max_size)
+        self._bundle = write_bundle(work / "bundle", held, packages, earlier.manifest.companions if earlier else None)
+        self._bundle.check_size(self._settings.max_size)
+        self._entrances = list(tree.entrances())
+        #: What ``platform-wheel`` asks for, if it is set.
+        self.platform_tag: str | None = None
+        if self._settings.platform_wheel:
+            host_code = (part for each in held if each.variant.fit.platform for part in each.read().parts.values())
+            self.platform_tag = needed_tag(itertools.chain(host_code, wheel.contents()))
 
-        changes = placement.replacing_bundle(wheel, bundle)
-        for package, file in tree.entrances() if settings.activate else ():
-            changes[wheel.installed[file]] = with_activation(wheel.read(wheel.installed[file]), package)
-        _check_requirements(wheel, bundle.variants, report)
-        written = wheel.rewrite(out, changes, platform_tag() if settings.platform_wheel else None)
-        report.finish(bundle.variants, bundle.sizes, bundle.size)
-    return written
+
+def embed(path: Path, settings: Settings, root: Path, out: Path) -> Path:
+    """Write a copy of a wheel into ``out``, with a bundle, or with more in the one that it has."""
+    with contextlib.closing(Embedding(path, settings, root)) as embedding:
+        return embedding.write(path, out)
 
 
 def embed_in_place(path: Path, settings: Settings, root: Path) -> Path:
-    """For a build backend: a wheel without its kernels is never left behind as if it were finished."""
-    written = None
-    try:
-        written = embed(path, settings, root, path.parent)
-        return written
-    finally:
-        if written != path:
+    """Replace the wheel that a build backend has just written with one that has its kernels."""
+    with set_aside(path) as plain:
+        return embed(plain, settings, root, path.parent)
+
+
+@contextlib.contextmanager
+def set_aside(path: Path) -> Iterator[Path]:
+    """Move a wheel to a temporary folder. However the build ends, it is then not left there as if it were finished."""
+    with tempfile.TemporaryDirectory(prefix="kcache-build-") as folder:
+        try:
+            plain = Path(shutil.copy(path, folder))
+        finally:
             path.unlink(missing_ok=True)
+        yield plain
 
 
 def _served_packages(wheel: Wheel, tree: Tree, earlier: Bundle | None, held: Iterable[Held]) -> list[str]:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hatch_kernels.build import children
+from hatch_kernels.build import children, unsorted_recordings
 from hatch_kernels.build.activation_line import without_activation
 from hatch_kernels.build.plan import Plan
 from hatch_kernels.core import hardware, records
@@ -66,7 +66,8 @@ class Recording:
 
 def read_recording(path: Path) -> Recording:
     try:
-        return records.unseal(FORMAT, Recording, records.read_limited(path, MAX_RECORDING_SIZE))
+        data = records.read_limited(path, MAX_RECORDING_SIZE)
+        return records.unseal_reformatted(FORMAT, Recording, data, unsorted_recordings.orders)
     except FormatError as error:
         raise FormatError(f"The recording {path} cannot be used: {error}") from None
 

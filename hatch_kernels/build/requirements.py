@@ -1,5 +1,6 @@
 """What a project's build environment and its sdist must hold."""
 
+import importlib.metadata
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -24,6 +25,12 @@ def build_requirements(settings: Settings, root: Path, dependencies: Iterable[st
         *(["pip"] if settings.framework_versions else []),
         *(["distributed"] if scheduler() else []),
     ]
+
+
+def absent(requirements: Iterable[str]) -> list[str]:
+    """The names of those requirements that apply here, and of which no release is installed."""
+    names = {each.name for each in map(Requirement, requirements) if not each.marker or each.marker.evaluate()}
+    return sorted(name for name in names if not list(importlib.metadata.distributions(name=name)))
 
 
 def sdist_files(settings: Settings, root: Path) -> list[str]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 import shlex
 import tomllib
 from collections.abc import Callable, Mapping
@@ -19,6 +20,11 @@ T = TypeVar("T")
 
 TABLE = "tool.hatch-kernels"
 DEFAULT_TARGETS = ("cpu", "cuda")
+
+# What is quoted or escaped, in group 1, or else a backslash before a character that needs no escape.
+_QUOTED_OR_SEPARATOR = re.compile(r"""('[^']*'|"(?:\\.|[^"\\])*"|\\[^\w.-])|\\(?=[\w.-])""", re.DOTALL)
+# A script's path that a control character cuts short, as "scripts\train.py" is in TOML's double quotes.
+_ESCAPED_BY_TOML = re.compile(r"(python3? +)?(?!-|python3?\s)[^\s\x08]+(?<!\.py)[\x08\t\n\f\r][^\s-]\S*\.py\b")
 
 
 @dataclass(frozen=True)
@@ -57,11 +63,18 @@ def _targets(value: Any) -> tuple[str, ...]:
 
 
 def _command(value: Any) -> tuple[str, ...]:
+    """Split a command line as a POSIX shell does, but keep the backslashes of a Windows path."""
+    text = _TEXT.read(value)
+    if _ESCAPED_BY_TOML.match(text):
+        raise SettingsError(f"in {value!r}, TOML has taken a backslash for an escape. Write the path with /.")
     try:
-        words = shlex.split(_TEXT.read(value))
+        words = shlex.split(_QUOTED_OR_SEPARATOR.sub(lambda match: match[1] or "\\\\", text))
     except ValueError as error:
         raise SettingsError(f"{value!r} is not a command line: {str(error).lower()}") from None
-    return python_arguments(words)
+    script, *arguments = python_arguments(words)
+    if not script.startswith("-"):
+        script = script.replace("\\", "/")
+    return (script, *arguments)
 
 
 def python_arguments(words: list[str]) -> tuple[str, ...]:
@@ -193,7 +206,9 @@ class Settings:
         'Pins such as `"warp-lang==1.19.0"`. Each gets its own binaries.',
     )
     timeout: float = _setting(1800, _SECONDS, "1800", "Seconds for one warm-up. One import gets this, up to 120.")
-    platform_wheel: bool = _setting(False, _FLAG, "`false`", "Gives the wheel this platform's tag.")
+    platform_wheel: bool = _setting(
+        False, _FLAG, "`false`", "Gives the wheel this platform's tag, with the oldest glibc that its binaries need."
+    )
     overrides: tuple[Override, ...] = _setting(
         (), _OVERRIDES, "none", "Tables that give some modules their own settings. Where several match, the last wins."
     )

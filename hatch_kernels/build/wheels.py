@@ -13,7 +13,6 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
-from packaging import tags
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
@@ -35,12 +34,6 @@ def folder_name(distribution: str) -> str:
     return canonicalize_name(distribution).replace("-", "_")
 
 
-def platform_tag() -> str:
-    """This platform's tag, in a form that PyPI takes if it has one."""
-    found = list(tags.platform_tags())
-    return next((tag for tag in found if not tag.startswith("linux_")), found[0])
-
-
 class Wheel:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -48,6 +41,8 @@ class Wheel:
             name, version, _, _ = parse_wheel_filename(path.name)
             with zipfile.ZipFile(path) as archive:
                 self._members = [member for member in archive.infolist() if not member.is_dir()]
+                # Python finds a namespace package in a zip only if that lists its folder.
+                self._folders = [member for member in archive.infolist() if member.is_dir()]
         except (InvalidWheelFilename, *_ZIP_ERRORS) as error:
             raise BuildError(f"{path} is not a wheel: {error}") from None
         self.name, self.version = str(name), str(version)
@@ -69,6 +64,10 @@ class Wheel:
 
     def read(self, name: str) -> bytes:
         return next(self._contents([member for member in self._members if member.filename == name]))[1]
+
+    def contents(self) -> Iterator[bytes]:
+        """The bytes of each of its files."""
+        return (data for _, data in self._contents(self._members))
 
     def requirements(self) -> list[Requirement]:
         """Those that every install has, whatever its extras."""
@@ -105,7 +104,7 @@ class Wheel:
         modes = {member.filename: member.external_attr for member in self._members}
 
         def members() -> Iterator[Member]:
-            yield from self._contents(code)
+            yield from self._contents([*self._folders, *code])
             for name, content in changes.items():
                 if content is not None:
                     yield _member(name, content, modes.get(name))
@@ -159,7 +158,8 @@ def _write(path: Path, dist_info: str, members: Iterable[Member]) -> Path:
                 method = zipfile.ZIP_STORED if member.filename.endswith(".xz") else zipfile.ZIP_DEFLATED
                 archive.writestr(member, data, method)
                 sha256 = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
-                rows.writerow([member.filename, f"sha256={sha256}", len(data)])
+                if not member.is_dir():
+                    rows.writerow([member.filename, f"sha256={sha256}", len(data)])
             rows.writerow([f"{dist_info}/RECORD", "", ""])
             archive.writestr(*_member(f"{dist_info}/RECORD", record.getvalue().encode()), zipfile.ZIP_DEFLATED)
         os.replace(partial, path)

@@ -121,6 +121,7 @@ def _unpack(folder: Path, file: str, sha256: str, size: int) -> bytes:
     if records.digest(packed) != sha256:
         raise FormatError("it does not match its digest")
     try:
-        return lzma.LZMADecompressor(memlimit=_MAX_DECODER_MEMORY).decompress(packed, size)
+        with records.within_memory():
+            return lzma.LZMADecompressor(memlimit=_MAX_DECODER_MEMORY).decompress(packed, size)
     except lzma.LZMAError as error:
         raise FormatError(f"it cannot be unpacked ({error})") from None

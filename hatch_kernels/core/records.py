@@ -1,15 +1,17 @@
 """Dataclasses as JSON. Reading checks every type, so that damaged data ends in a ``FormatError`` and nothing else."""
 
+import contextlib
 import dataclasses
 import functools
 import hashlib
+import itertools
 import json
 import os
 import re
 import stat
 import types
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -18,7 +20,9 @@ from hatch_kernels.core.errors import FormatError, SettingsError
 from hatch_kernels.core.text import format_size
 
 T = TypeVar("T")
+Orders = Callable[[dict[str, Any]], Iterable[dict[str, Any]]]
 
+_FORMAT = re.compile(rb'"format": *(\d{1,9})\b')
 _SEAL = re.compile(rb'"sha256": "([0-9a-f]{64})"')
 _BLANK_SEAL = b'"sha256": "' + b"0" * 64 + b'"'
 # No list or object is so short, on average, in a real document; parsing millions of empty ones takes gigabytes.
@@ -53,7 +57,8 @@ def read_limited(path: Path, limit: int) -> bytes:
         if not stat.S_ISREG(status.st_mode):
             raise FormatError("it is not a regular file")
         _check_size(status.st_size, limit)
-        return path.read_bytes()
+        with within_memory():
+            return path.read_bytes()
     except OSError as error:
         raise FormatError(f"it cannot be read ({error.strerror})") from error
 
@@ -64,32 +69,71 @@ def _check_size(size: int, limit: int) -> None:
 
 
 def seal(version: int, document: object) -> bytes:
-    """A JSON document that starts with its format's version and its own digest."""
-    fields = {"format": version, "sha256": "0" * 64, **vars(document)}
-    body = ",\n".join(f"{json.dumps(name)}: {_item_a_line(value)}" for name, value in fields.items())
-    data = f"{{{body}}}\n".encode()
+    """A JSON document that starts with its format's version and its own digest. Its other keys are sorted."""
+    data = _laid_out(version, json.loads(json.dumps(document, default=vars, sort_keys=True)))
     return data.replace(b"0" * 64, digest(data).encode(), 1)
 
 
+def _laid_out(version: int, fields: dict[str, Any]) -> bytes:
+    """The text of a document, with zeros for its digest."""
+    header = {"format": version, "sha256": "0" * 64}
+    ordered = header | {name: value for name, value in fields.items() if name not in header}
+    body = ",\n".join(f"{json.dumps(name)}: {_item_a_line(value)}" for name, value in ordered.items())
+    return f"{{{body}}}\n".encode()
+
+
 def _item_a_line(value: object) -> str:
-    if isinstance(value, list | tuple) and value:
-        return "[\n" + ",\n".join(dump(item).decode() for item in value) + "\n]"
-    return dump(value).decode()
+    if isinstance(value, list) and value:
+        return "[\n" + ",\n".join(map(json.dumps, value)) + "\n]"
+    return json.dumps(value)
 
 
 def unseal(version: int, kind: type[T], data: bytes) -> T:
-    """Read what ``seal`` wrote. A BOM and CRLF, which git and editors add, change nothing."""
-    data = data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n").rstrip() + b"\n"
-    document = parse(data)
-    found = document.get("format") if isinstance(document, dict) else None
+    """Read what ``seal`` wrote. A BOM and CRLF, which git and editors add, change nothing.
+
+    The digest is checked first, since parsing takes many times a document's size in memory.
+    """
+    with within_memory():
+        data = data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n").rstrip() + b"\n"
+        stated = _FORMAT.search(data)
+        _check_version(int(stated[1]) if stated else None, version)
+        match = _SEAL.search(data)
+        if not match or match[1].decode() != digest(data.replace(match[0], _BLANK_SEAL, 1)):
+            raise FormatError("its contents do not match its digest")
+        return decode(kind, parse(data))
+
+
+def unseal_reformatted(version: int, kind: type[T], data: bytes, other_orders: Orders) -> T:
+    """Read what ``seal`` wrote, whatever a formatter has since done to its spaces and to the order of its keys.
+
+    ``other_orders`` gives the document in the orders, other than sorted, in which it may have been written.
+    """
+    with within_memory():
+        document = parse(data)
+        stated = _check_version(document.get("format") if isinstance(document, dict) else None, version)
+        found = decode(kind, document)
+        in_order = json.loads(json.dumps(document, sort_keys=True))
+        for candidate in itertools.chain([document, in_order], other_orders(in_order)):
+            if digest(_laid_out(stated, candidate)) == document.get("sha256"):
+                return found
+    raise FormatError("its contents do not match its digest")
+
+
+def _check_version(found: object, latest: int) -> int:
     if type(found) is not int or found < 1:
         raise FormatError("it names no format version")
-    if found > version:
-        raise FormatError(f"it has format {found}, and this hatch-kernels reads up to {version}; upgrade hatch-kernels")
-    match = _SEAL.search(data)
-    if not match or match[1].decode() != digest(data.replace(match[0], _BLANK_SEAL, 1)):
-        raise FormatError("its contents do not match its digest")
-    return decode(kind, document)
+    if found > latest:
+        raise FormatError(f"it has format {found}, and this hatch-kernels reads up to {latest}; upgrade hatch-kernels")
+    return found
+
+
+@contextlib.contextmanager
+def within_memory() -> Iterator[None]:
+    """Treat data that this process has not the memory or the stack for as any other that cannot be used."""
+    try:
+        yield
+    except (MemoryError, RecursionError):
+        raise FormatError("reading it takes more memory than this process may have") from None
 
 
 def decode(kind: type[T], value: object) -> T:

@@ -52,13 +52,14 @@ class Selection(Generic[T]):
 def select(candidates: Iterable[T], fit_of: Callable[[T], Fit], machine: Machine) -> Selection[T]:
     verdicts = [(candidate, objection(fit_of(candidate), machine)) for candidate in candidates]
     usable = [candidate for candidate, reason in verdicts if reason is None]
-    usable.sort(key=lambda candidate: _merit(fit_of(candidate).target), reverse=True)
+    usable.sort(key=lambda candidate: _merit(fit_of(candidate)), reverse=True)
     return Selection(usable, [(candidate, reason) for candidate, reason in verdicts if reason is not None])
 
 
-def _merit(target: Target) -> tuple[bool, int, int]:
-    """A cubin beats PTX, which the driver must still compile. Then the nearer and the more specific wins."""
-    return (not target.is_ptx, target.order[1], ("", "f", "a").index(target.suffix))
+def _merit(fit: Fit) -> tuple[bool, int, int, Version]:
+    """A cubin beats PTX, which the driver must still compile. Then the nearer, the more specific, the later CUDA."""
+    target = fit.target
+    return (not target.is_ptx, target.order[1], ("", "f", "a").index(target.suffix), fit.driver or (0, 0))
 
 
 def objection(fit: Fit, machine: Machine) -> str | None:

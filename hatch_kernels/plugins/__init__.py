@@ -3,14 +3,16 @@
 import contextlib
 from collections.abc import Iterator
 
+from hatch_kernels.build import signals
 from hatch_kernels.core.errors import KernelError
 from hatch_kernels.core.text import printable
 
 
 @contextlib.contextmanager
 def reporting() -> Iterator[None]:
-    """End the build with the message of a user's mistake, and no traceback."""
+    """End the build with the message of a user's mistake and no traceback, and tidily if it is told to stop."""
     try:
-        yield
+        with signals.unwinding():
+            yield
     except KernelError as error:
         raise SystemExit(f"error: hatch-kernels: {printable(str(error))}") from None

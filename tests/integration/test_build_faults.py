@@ -9,7 +9,7 @@ import pytest
 
 from tests.integration.programs import KERNELS, PACKAGE
 from tests.integration.test_cache_faults import wait_for
-from tests.support import FIXTURES, result
+from tests.support import FIXTURES, finish, result
 
 SAXPY = (FIXTURES / "hatch-project/src/springs/saxpy.ll").read_text()
 PYPROJECT = """
@@ -157,3 +157,47 @@ def test_ctrl_c_leaves_no_worker_and_the_next_build_goes_on(box):
     done = len(list(box.cache.rglob("sm_90.*.entry")))
     box.write("go", "")
     assert f"Workers compiled {8 - done}." in box.run(*command).stderr
+
+
+SLEEPER = "import os, time; open('part', 'w').write(str(os.getpid())); os.rename('part', 'pid'); time.sleep(600)"
+KCACHE = ["-m", "cache_tool"]
+STOPPED = {
+    "hatch": ["-c", "from hatchling import build; build.build_wheel('dist')"],
+    "setuptools": ["-c", "from setuptools import build_meta; build_meta.build_wheel('dist')"],
+    "pack": [*KCACHE, "pack", "--name", "app", "--targets", "cpu", "--", "warm.py"],
+    "record": [*KCACHE, "record", "--out", "dist/recording.json", "--", "warm.py"],
+}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it looks for processes in /proc")
+@pytest.mark.parametrize(
+    ("command", "name", "status"),
+    [("hatch", "SIGTERM", 143), ("setuptools", "SIGHUP", 129), ("pack", "SIGTERM", 143), ("record", "SIGTERM", 1)],
+)
+def test_a_build_that_is_told_to_stop_leaves_nothing(box, command, name, status):
+    pyproject = PYPROJECT.format("", 'targets = "cpu"\nwarmup = "warm.py"')
+    for path, text in {"pkg/__init__.py": "", "warm.py": SLEEPER, "pyproject.toml": pyproject}.items():
+        box.write(f"project/{path}", text)
+    project = box.root / "project"
+    process = box.start("env", "--default-signal", sys.executable, *STOPPED[command], cwd=project)
+    try:
+        wait_for((project / "pid").exists)
+        assert not list(project.glob("dist/**/*.whl")), "not even SIGKILL may leave one"
+    finally:
+        process.send_signal(signal.Signals[name])
+    finish(process, status, timeout=60)
+    assert not os.path.exists(f"/proc/{(project / 'pid').read_text()}")
+    assert not list(project.glob("dist/*")) and not list(box.root.glob("tmp/kcache-*"))
+
+
+def test_a_sitecustomize_that_prints_and_fails(box):
+    box.write("site/sitecustomize.py", "print('Welcome', flush=True)\nraise OSError('no policy file')")
+    box.write("app.py", KERNELS + "run()")
+    done = box.kcache("pack", "--name", "app", "--targets", "cpu", "--", "app.py")
+    assert "Embedded 1 variant of 1 module" in done.stderr
+
+
+def test_pack_fails_past_its_size(box):
+    box.write("app.py", KERNELS + "run()")
+    done = box.kcache("pack", "--name", "app", "--targets", "cpu", "--max-size", "10", "--", "app.py", status=1)
+    assert "max-size is 10 B" in done.stderr and not list(box.root.glob("dist/*"))

@@ -36,7 +36,10 @@ def in_the_shared_folder(wheel):
 def wheels(tmp_path_factory):
     """A wheel of each layout, then a companion for the application's own kernel."""
     box = Sandbox(tmp_path_factory.mktemp("wheels"))
-    built = [box.embed(box.wheel(files, name), "--targets", "cpu")[0] for name, files in LAYOUTS.items()]
+    plain = [box.wheel(files, name) for name, files in LAYOUTS.items()]
+    with zipfile.ZipFile(plain[2], "a") as archive:
+        archive.mkdir("ns")  # Python finds a namespace package in a zip only if that lists its folder.
+    built = [box.embed(wheel, "--targets", "cpu")[0] for wheel in plain]
     in_the_shared_folder(built[-1])
     box.kcache("pack", "--name", "companion", "--targets", "cpu", "--", box.write("app.py", KERNELS + "run()"))
     return [*built, *box.root.glob("dist/companion-*.whl")]
@@ -56,9 +59,8 @@ def test_one_pip_install_after_another_into_one_folder(box, wheels, options):
 
 
 def test_wheels_on_the_path(box, wheels):
-    box.unpack(wheels[2])  # Python finds no namespace package in a zip that lists no folders.
     app = box.write("app.py", f"import sys; sys.path += sys.argv[1:]\n{APP}")
-    check_served(box, box.executable, app, *wheels[:2], *wheels[3:])
+    check_served(box, box.executable, app, *wheels)
 
 
 def test_a_folder_in_a_zip_on_the_path(box, wheels):

@@ -1,8 +1,11 @@
 import ast
+import itertools
 import logging
 import sys
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import hatch_kernels
 from hatch_kernels.build.activation_line import with_activation
@@ -59,6 +62,58 @@ def test_nothing_else_changes(beginning, saving, monkeypatch, tmp_path):
 @pytest.mark.parametrize("source", [b"", b"# Only a comment", b"def f(): pass", b"if True:\r\n    pass\r\n"])
 def test_a_file_with_no_simple_statement(source, monkeypatch):
     assert execute(with_activation(source, "pkg"), monkeypatch)["calls"] == ["pkg"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        b"\n# coding: latin-1\nx = '\xe9'\n",
+        b" \r# coding: cp1251\rx = '\xe9'\r",
+        b"if True:\n    x = 1 \\\n\ny = 2\n",
+        b"if True:\n    x = 'a' \\\n\n\nif x: pass",
+        b"\\\n\nif True: x = 1\n",
+        b"# \xe9 is no UTF-8\nx = 1",
+        b"# coding: shift_jis\n'\x95\x5c'\nx = __doc__",
+        b"# coding: unicode_escape\nx = 1\\ny = 2\n",
+        b"@(\n\n    staticmethod)\ndef f(): pass\nx = 1",
+        b"x = '\\d' is 1",
+        b"x = 0x" + b"f" * 5000,
+        b"x = 1" + b" + 1" * 600,
+    ],
+    ids=itertools.count(),
+)
+@pytest.mark.filterwarnings("ignore::SyntaxWarning", "ignore::DeprecationWarning")
+def test_odd_files_keep_their_values(source, monkeypatch):
+    before, after = execute(source, monkeypatch), execute(with_activation(source, "pkg"), monkeypatch)
+    assert (after["x"], after.keys(), after["calls"]) == (before["x"], before.keys(), ["pkg"])
+
+
+PIECES = [
+    "",
+    " ",
+    "\f",
+    "\\",
+    "# coding: latin-1",
+    "'é'",
+    "x = 'é'",
+    "x = 1 \\",
+    "if 1:",
+    "  x = 2 \\",
+    "  x = 3",
+    '"""',
+]
+
+
+@settings(max_examples=400)
+@given(lines=st.lists(st.sampled_from(PIECES), max_size=5), end=st.sampled_from(["\n", "\r\n", "\r"]))
+def test_any_valid_file_keeps_its_values(lines, end):
+    source = "".join(line + end for line in lines).encode()
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        try:
+            before = execute(source, monkeypatch)
+        except SyntaxError:
+            return
+        assert execute(with_activation(source, "pkg"), monkeypatch) == before | {"calls": ["pkg"]}
 
 
 def test_it_comes_before_the_first_import():

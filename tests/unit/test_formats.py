@@ -3,8 +3,11 @@
 import contextlib
 import json
 import lzma
+import shutil
+import sys
 import tracemalloc
 import types
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -171,6 +174,43 @@ def test_a_manifest_that_was_changed_and_is_still_json(tmp_path):
 def test_a_recording_that_git_gave_crlf(tmp_path):
     (tmp_path / "r").write_bytes(b"\xef\xbb\xbf" + a_recording().replace(b"\n", b"\r\n"))
     assert recording.read_recording(tmp_path / "r").archs == {90}
+
+
+STORED = sorted((REPO / "tests/stored").glob("**/recording*/*.json"))
+
+
+@pytest.mark.parametrize("sort_keys", [False, True])
+@pytest.mark.parametrize("path", [None, *STORED], ids=lambda path: path.stem if path else "new")
+def test_a_recording_that_a_formatter_rewrote(tmp_path, path, sort_keys):
+    (tmp_path / "r").write_bytes(path.read_bytes() if path else a_recording())
+    whole = recording.read_recording(tmp_path / "r")
+    text = json.dumps(json.loads((tmp_path / "r").read_bytes()), indent="\t", sort_keys=sort_keys)
+    (tmp_path / "r").write_text(text)
+    assert recording.read_recording(tmp_path / "r") == whole
+    (tmp_path / "r").write_text(text.replace('"used": true', '"used": false', 1))
+    with pytest.raises(FormatError, match="do not match its digest"):
+        recording.read_recording(tmp_path / "r")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it sets a limit on the address space")
+@pytest.mark.parametrize(("sealed", "message"), [(False, "match its digest"), (True, "more memory than this process")])
+def test_a_large_manifest_under_a_memory_limit(box, sealed, message):
+    data = b'{"format": 1, "sha256": "' + b"0" * 64 + b'", "x": [' + b'"ab",' * 8_000_000 + b"1]}\n"
+    box.write("big/manifest.json", data.replace(b"0" * 64, records.digest(data).encode()) if sealed else data)
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_AS, (2**28, 2**28))"
+    done = box.python("-c", f"import hatch_kernels as hk; {limit}; print(hk.list_kernels())", KCACHE_PATH="big")
+    assert done.stdout == "[]\n" and message in done.stderr
+
+
+def test_a_damaged_zip(tmp_path):
+    folder = toy.bundle(tmp_path / "bundle", toy.binary())
+    archive = Path(shutil.make_archive(tmp_path / "all", "zip", tmp_path, "bundle"))
+    assert bundle.Bundle(archive / "bundle").shipped[0].read().data == toy.binary().data
+    with pytest.raises(FormatError, match="larger than the limit"):
+        records.read_limited(archive / "bundle/manifest.json", (folder / "manifest.json").stat().st_size - 1)
+    archive.write_bytes(archive.read_bytes().replace(b"manifest.json", b"manifest.json\xff", 1))
+    with pytest.raises(FormatError, match=r"manifest\.json cannot be used"):
+        bundle.Bundle(archive / "bundle")
 
 
 def test_equal_binaries_are_stored_once(tmp_path):

@@ -2,11 +2,13 @@ import os
 import sys
 import time
 import zipfile
+from pathlib import Path
 
 import pytest
 
 from cache_tool.main import main
 from hatch_kernels.build.wheels import write_companion
+from hatch_kernels.core.selection import Machine
 from hatch_kernels.runtime import trace
 from hatch_kernels.runtime.cache import default_cache
 from hatch_kernels.runtime.loader import Loader
@@ -63,6 +65,17 @@ def test_extract(kcache, wheel, tmp_path):
     kcache("extract", wheel, "--out", tmp_path / "out")
     assert {path.suffix for path in (tmp_path / "out").iterdir()} == {".o", ".cubin", ".ptx"}
     assert (tmp_path / f"out/solver_1.{toy.SPEC.key[:12]}.sm_90.cubin").read_bytes() == toy.binary().data
+
+
+def test_builds_for_cuda_12_and_13_are_both_kept(kcache, tmp_path, monkeypatch):
+    old, new = (toy.binary(size=major, driver=(major, 0)) for major in (12, 13))
+    wheel = wheel_of(tmp_path, toy.binary(size=1, driver=(13, 0)), new, old)
+    files = kcache("extract", wheel, "--out", tmp_path / "out", "--json")
+    assert {file["size"]: Path(file["path"]).parent.name for file in files} == {12: "cuda12", 13: "out"}
+    monkeypatch.setenv("KCACHE_PATH", str(wheel))
+    for driver, binary in [((12, 8), old), ((13, 0), new)]:
+        request = toy.request(machine=Machine("any", 90, driver))
+        assert Loader().load(request, lambda found: found.data) == binary.data
 
 
 def test_what_is_not_a_wheel(kcache, tmp_path):

@@ -25,6 +25,8 @@ from tests.support import FIXTURES, REPO
         ({"activate": "yes"}, "activate: it takes true or false"),
         ({"timeout": 0}, "timeout"),
         ({"warmup": "run.py 'oops"}, "warmup: .* no closing quotation"),
+        ({"warmup": "scripts\train.py --small"}, "TOML has taken a backslash for an escape"),
+        ({"warmup": "python ./scripts\run.py"}, "TOML has taken a backslash for an escape"),
         ({"warmup": "python"}, "needs a script"),
         ({"max-size": "big"}, "max-size: 'big' is not a size"),
         ({"framework-versions": "warp-lang>=1.19"}, "exact pins"),
@@ -42,6 +44,20 @@ def test_a_lone_value_is_a_list_of_one():
     settings = read_settings({"targets": "9.0", "warmup": "python a.py 'b c'", "exclude": "x*", "block-dims": 64})
     assert (settings.targets, settings.exclude, settings.block_dims) == (("sm_90",), ("x*",), (64,))
     assert settings.warmup == (("a.py", "b c"),)
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        (r"scripts\w.py data\a.xml", ["scripts/w.py", r"data\a.xml"]),
+        (r'python ".\my scripts\w.py"', ["./my scripts/w.py"]),
+        (r"..\w.py --match \d 'a\b'", ["../w.py", "--match", r"\d", r"a\b"]),
+        (r"my\ script.py \"a\" b\\c", ["my script.py", '"a"', r"b\c"]),
+        ("python\na.py\nb.py", ["a.py", "b.py"]),
+    ],
+)
+def test_backslashes_in_a_warm_up(command, words):
+    assert read_settings({"warmup": command}).warmup == (tuple(words),)
 
 
 def test_variables(monkeypatch):

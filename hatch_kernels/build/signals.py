@@ -1,0 +1,45 @@
+"""SIGTERM and SIGHUP, which would end a build on the spot, and leave its processes and files behind."""
+
+import contextlib
+import signal
+import threading
+from collections.abc import Callable, Iterator
+
+_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+
+
+class _Handler:
+    def __init__(self, action: Callable[[int], None]) -> None:
+        self._action = action
+
+    def __call__(self, number: int, frame: object) -> None:
+        self._action(number)
+
+
+@contextlib.contextmanager
+def calling(action: Callable[[int], None]) -> Iterator[None]:
+    """Have these signals call ``action``. One that the program handles or ignores, as under nohup, stays as it is."""
+    replaced = {}
+    if threading.current_thread() is threading.main_thread():  # No other may set a handler.
+        for number in _SIGNALS:
+            handler = signal.getsignal(number)
+            if handler == signal.SIG_DFL or isinstance(handler, _Handler):
+                replaced[number] = signal.signal(number, _Handler(action))
+    try:
+        yield
+    finally:
+        for number, handler in replaced.items():
+            signal.signal(number, handler)
+
+
+def unwinding() -> contextlib.AbstractContextManager[None]:
+    """Have the first of these signals raise ``SystemExit``, so that all is tidied up as after Ctrl-C."""
+    stopping = False
+
+    def stop(number: int) -> None:
+        nonlocal stopping
+        if not stopping:  # `timeout` signals a process and then its group, and the tidying must go on.
+            stopping = True
+            raise SystemExit(128 + number)
+
+    return calling(stop)
