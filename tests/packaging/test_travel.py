@@ -113,8 +113,10 @@ def test_kernel_files_frozen_into_one_file(box, wheels):
     box.unpack(wheels[0], box.embed(box.wheel({"pkg/__init__.py": "", "pkg/saxpy.ll": SAXPY}), "--targets", "cpu")[0])
     script = """
         import glob, sys, hatch_kernels as hk, pkg
+        from hatch_kernels.frameworks.files.launch import cuda
+        assert cuda.has_bindings()
         bundles = glob.glob("**/manifest.json", root_dir=sys._MEIPASS, recursive=True)
         print("RESULT", hk.load_module("pkg.saxpy").binary("cpu").source, *bundles)
     """
-    freeze(box, script, "--onefile", "--exclude-module", "llvmlite", "--exclude-module", "cuda")  # These take long.
+    freeze(box, script, "--onefile", "--exclude-module", "llvmlite")  # It takes long to compress.
     assert result(box.run(box.root / "dist/app", KCACHE_JIT="error")) == "wheel pkg/_hatch_kernels_pkg/manifest.json"

@@ -46,7 +46,8 @@ def _add_kernel_file_support(api: Any) -> None:
     Only code that imports hatch-kernels itself can run a kernel file.
     """
     if hooks.check_requirement("cuda-bindings"):
-        api.add_imports(*hooks.collect_submodules("cuda.bindings"))
+        # PyInstaller cannot see what its extension modules import.
+        api.add_imports(*hooks.collect_submodules("cuda.bindings"), *hooks.collect_submodules("cuda.pathfinder"))
     if hooks.check_requirement("llvmlite"):
         api.add_imports("llvmlite.binding")
 
@@ -70,7 +71,7 @@ def _add_bundle(api: Any, bundle: Path) -> None:
 
 def _add_framework(api: Any, framework: Framework) -> None:
     """Add a framework's libraries and headers, and the source of its kernels, which it reads as they are defined."""
-    if framework.distribution:
+    if framework.distribution and hooks.check_requirement(framework.distribution):
         api.add_datas(hooks.collect_data_files(framework.name, excludes=["examples", "tests"]))
         api.add_binaries(hooks.collect_dynamic_libs(framework.name, search_patterns=["*.so", "*.dll", "*.dylib"]))
         api.add_datas(hooks.copy_metadata(framework.distribution))
