@@ -5,6 +5,8 @@ import pytest
 
 from tests.support import Sandbox
 
+NO_COMPILERS = {"PATH": "", "CC": None, "CXX": None, "CUDA_HOME": "/nonexistent"}
+
 
 def isolated(box):
     """Keep TileLang's own cache and settings apart too, and hide a system nvcc, so that the packaged one is used."""

@@ -66,10 +66,10 @@ def ask(name, function, target="c", **options):
     answers[name] = {"value": value, "sources": [load["source"] for load in trace()[before:]], "said": said}
 
 
-def refusal(function, target="c", **options):
+def refusal(function, target="c", compile_it=tilelang.compile, **options):
     os.environ["KCACHE_JIT"] = "error"
     try:
-        tilelang.compile(function, out_idx=-1, target=target, **options)
+        compile_it(function, out_idx=-1, target=target, **options)
     except hk.KernelMissError as error:
         return str(error)
     finally:
@@ -89,10 +89,11 @@ forget_loaded()
 ask("moved", scale_on_other_lines(0.1))
 ask("option", scale(0.1), pass_configs={tilelang.PassConfigKey.TL_DISABLE_SAFE_MEMORY_ACCESS: True})
 ask("flag", scale(0.1), compile_flags=["-O1"])
-ask("include path", scale(0.1), compile_flags=["-I", os.getcwd()])
-answers["in its own cache"] = refusal(scale(0.1), compile_flags=["-I", os.getcwd()])
+ask("library", scale(0.1), compile_flags=["-L", os.getcwd()])
+answers["in its own cache"] = refusal(scale(0.1), compile_flags=["-L", os.getcwd()])
 answers["native"] = refusal(scale(0.1), compile_flags=["-march=native"])
 answers["subnormal"] = refusal(scale(5e-324))
+answers["by itself"] = refusal(scale(0.1), compile_it=tilelang.JITKernel, execution_backend="cython")
 answers["backend"] = refusal(scale(0.1), execution_backend="tvm_ffi")
 
 os.environ["TILELANG_KERNEL_CACHE_USE_LIB_STAMP"] = "1"

@@ -11,10 +11,9 @@ from elftools.elf.elffile import ELFFile
 from hatch_kernels.core.bundle import Bundle
 from tests.stand_in import cubin_arch, entry_points
 from tests.support import FIXTURES, Sandbox, finish, result
-from tests.tilelang.conftest import isolated
+from tests.tilelang.conftest import NO_COMPILERS, isolated
 
 DEMO = FIXTURES / "tilelang-project/scripts/demo.py"
-NO_COMPILERS = {"PATH": "", "CC": None, "CXX": None, "CUDA_HOME": "/nonexistent"}
 
 
 def demo_answer(size):
@@ -137,4 +136,4 @@ def test_another_version_is_left_alone_with_one_warning(box, wheel):
     assert float(result(done)) == demo_answer(128)
     assert done.stderr.count("KernelWarning") == 1
     assert "TileLang 0.2.0 is not one" in done.stderr and "binaries are for tilelang 0.1.16" in done.stderr
-    assert box.loads() == []
+    assert box.sources() == ["framework"]

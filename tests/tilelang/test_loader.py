@@ -44,9 +44,9 @@ def test_code_for_one_chip_never_serves_a_portable_target(answers):
     ]
 
 
-@pytest.mark.parametrize(("case", "reason"), [("include path", "the flag -I"), ("rewritten", "rewrites its source")])
+@pytest.mark.parametrize(("case", "reason"), [("library", "the flag -L"), ("rewritten", "rewrites its source")])
 def test_what_the_key_cannot_see_is_left_to_tilelang(answers, case, reason):
-    assert (answers[case]["sources"], answers[case]["value"]) == ([], pytest.approx(0.1))
+    assert (answers[case]["sources"], answers[case]["value"]) == (["framework"], pytest.approx(0.1))
     assert reason in answers[case]["said"]
 
 
@@ -55,6 +55,8 @@ def test_what_the_key_cannot_see_is_left_to_tilelang(answers, case, reason):
     [
         ("native", "the flag -march=native"),
         ("native, disabled", "the flag -march=native"),
+        ("in its own cache", "the flag -L"),
+        ("by itself", "JITKernel go round the loader"),
         ("backend", "its execution backend is tvm_ffi"),
         ("development build", "TILELANG_KERNEL_CACHE_USE_LIB_STAMP"),
         ("own gemm", "the program registered mine"),
@@ -66,10 +68,6 @@ def test_what_the_key_cannot_see_is_left_to_tilelang(answers, case, reason):
 )
 def test_no_compile_gets_past_a_ban(answers, case, reason):
     assert reason in answers[case]
-
-
-def test_a_ban_lets_tilelangs_own_cache_serve(answers):
-    assert answers["in its own cache"] is None
 
 
 def test_tilelang_takes_our_spellings_and_detectors(answers):

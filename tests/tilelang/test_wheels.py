@@ -125,4 +125,4 @@ def test_a_recording_of_parallel_compiles_is_built_for_a_processor_level(box):
     box.unpack(box.embed(wheel, "--targets", level, "--recording", "run.json")[0])
     box.loads()
     assert result(box.python(app, 2, 3, 4)) == "[2.0, 3.0, 4.0]"  # TileLang's processes compile the last.
-    assert [(load["target"], load["source"]) for load in box.loads()] == [(level, "wheel")] * 2
+    assert [(load["target"], load["source"]) for load in box.loads()] == [(level, "wheel")] * 2 + [("", "framework")]

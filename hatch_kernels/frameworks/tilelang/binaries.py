@@ -13,10 +13,10 @@ from tilelang.engine.lower import extrac_params
 from tilelang.jit.adapter.base import CachedTextSource
 
 from hatch_kernels.core import hardware
-from hatch_kernels.core.errors import CompileError
+from hatch_kernels.core.errors import CompileError, RefusedError
 from hatch_kernels.core.targets import Target
 from hatch_kernels.core.variants import MAIN_PART, Binary, Fit, Spec
-from hatch_kernels.frameworks.patching import Wrapper, wrap
+from hatch_kernels.frameworks.patching import Wrapper, guard
 from hatch_kernels.frameworks.tilelang.kernels import Kernel
 from hatch_kernels.runtime import scratch
 
@@ -30,7 +30,7 @@ def install() -> None:
         return original() or ("none is needed" if _loading.get() else None)
 
     # TileLang insists on a C++ compiler even for a library that is already built.
-    wrap(cc, "get_cplus_compiler", find_compiler)
+    guard(cc, "get_cplus_compiler", find_compiler)
 
 
 def export(compiled: Any, spec: Spec, target: Target, toolchain: str) -> Binary:
@@ -51,6 +51,7 @@ def export(compiled: Any, spec: Spec, target: Target, toolchain: str) -> Binary:
 
 def load(kernel: Kernel, binary: Binary) -> Any:
     folder = scratch.new_folder({"kernel.so": binary.parts.get("library", binary.data)})
+    arguments = kernel.arguments
     token = _loading.set(True)
     try:
         return JITKernel.from_database(
@@ -58,8 +59,10 @@ def load(kernel: Kernel, binary: Binary) -> Any:
             device_kernel_source=CachedTextSource(binary.parts["source"].decode()),
             kernel_lib_path=str(folder / "kernel.so"),
             params=extrac_params(kernel.function),
-            **kernel.arguments,
+            **arguments,
         )
+    except Exception as error:
+        raise RefusedError(str(error)) from error
     finally:
         _loading.reset(token)
 

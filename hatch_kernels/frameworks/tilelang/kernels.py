@@ -1,7 +1,9 @@
 """One call of TileLang's compiler as the core sees it: its key, and the recipe for its binaries."""
 
+import contextlib
 import functools
 import json
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,12 +19,15 @@ from hatch_kernels.core.adapter import Recipe
 from hatch_kernels.core.records import digest
 from hatch_kernels.core.targets import Kind, Target
 from hatch_kernels.core.variants import Spec
-from hatch_kernels.frameworks.tilelang import ir, spellings, support, surroundings
+from hatch_kernels.frameworks.tilelang import ir, mirror, spellings, support, surroundings
+from hatch_kernels.frameworks.tilelang.flags import parse as parse_flags
+from hatch_kernels.frameworks.tilelang.headers import Headers, Search, gather, rename_absolute
 
 #: The execution backend that TileLang chooses for each kind of target that is served. The others need their compiler.
 BACKENDS = {"c": "cython", "cuda": "tvm_ffi"}
 #: A target of each kind, for when any will do.
 SOME_TARGET: dict[Kind, dict[str, object]] = {"cpu": {"kind": "c"}, "cuda": {"kind": "cuda", "arch": "sm_80"}}
+_DEVICE_FLAGS = "tl.device_compile_flags"
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,11 +82,41 @@ class Kernel:
             "backend_context": self.context,
         }
 
-    def compile(self, *, verbose: bool = False) -> Any:
-        return tilelang.JITKernel(verbose=verbose, **self.arguments)
+    @property
+    def uses_nvrtc(self) -> bool:
+        return self.kind == "cuda" and self.pass_configs.get("tl.cuda_compiler") == "nvrtc"
+
+    @property
+    def may_read_headers(self) -> bool:
+        return bool(self.search.paths)
+
+    @functools.cached_property
+    def search(self) -> Search:
+        search = surroundings.search(self.kind, self._text.sources, self._all_flags)
+        if self.uses_nvrtc and search.paths:  # It also looks in the working folder.
+            return replace(search, paths=[("-iquote", os.curdir), *search.paths])
+        return search
+
+    @functools.cached_property
+    def headers(self) -> Headers:
+        return gather(self.search)
+
+    def flag_of_headers(self) -> str | None:
+        """A flag that changes when its headers do, for TileLang's own caches, which see no header."""
+        if self.context.module.name in ("cpu", "cuda"):
+            with contextlib.suppress(support.NoKeyError):
+                if self.headers.files:
+                    return f"-DHATCH_KERNELS_HEADERS=0x{self.headers.digest}"
+        return None
 
     def objection(self) -> str | None:
-        """Why it is left to TileLang, or None."""
+        """Why it is left to TileLang, or None. A fault of ours counts as a reason."""
+        try:
+            return self.known_objection()
+        except Exception as error:
+            return f"its key cannot be made ({error})"
+
+    def known_objection(self) -> str | None:
         target, backend = self.context.target, self.context.execution_backend.name
         if self.context.module.name not in ("cpu", "cuda"):
             return f"its backend is {self.context.module.name}"
@@ -91,9 +126,10 @@ class Kernel:
             return "its target is not one architecture"
         try:
             self.spec(self.kind, None)
-            flags = [*self.flags, *_listed(self.pass_configs.get("tl.device_compile_flags"))]
-            return surroundings.objection(self.kind, self._text.graph, flags)
-        except Exception as error:  # TileLang judges the arguments; it may take some that have no exact form.
+            if self.uses_nvrtc and self.headers.digest:
+                return "NVRTC does not tell which of its headers it reads"
+            return surroundings.objection(self.kind, self._text.graph, self._text.sources, self._all_flags)
+        except support.NoKeyError as error:
             return f"its key cannot be made ({error})"
 
     def as_detected(self) -> "Kernel":
@@ -111,12 +147,13 @@ class Kernel:
 
     def suits(self, kind: Kind) -> bool:
         """Whether a kernel that was asked for on another kind of device makes sense on this one."""
-        if self.flags:  # They are for the other compiler.
+        if self.flags or self.headers.files:  # They are for the other compiler.
             return False
         try:
             other = self._on(kind)
             if kind == "cpu":  # Much that lowers to C is then refused by the compiler.
-                remove_litter(other.compile())
+                with support.accounting():
+                    remove_litter(tilelang.JITKernel(**other.arguments))
             else:
                 with tvm.transform.PassContext(opt_level=3, config=dict(self.pass_configs)), other.context.target:
                     lower_with_context(self.function, other.context)
@@ -129,18 +166,34 @@ class Kernel:
         return [None] if kind == self.kind or self._crosses else []
 
     def spec(self, kind: Kind, block_dim: int | None) -> Spec:
-        settings, code, name = self._on(kind)._settings(), digest(self._text.graph), self.names[0]
+        kernel, graph, name = self._on(kind), self._text.graph, self.names[0]
+        if self._text.sources:
+            graph = ir.with_sources(graph, lambda source: rename_absolute(source, os.path.basename))
+        settings, code = kernel._settings(), digest(graph)
         configs = settings.pop("pass_configs")
         options = {option: json.dumps(value, sort_keys=True) for option, value in (configs | settings).items()}
         options |= surroundings.options(kind)
+        if kernel.headers.digest:
+            options["headers"] = kernel.headers.digest
         version, identifier = tilelang.__version__, f"{self.symbol}_{code[:8]}"
         return Spec(self.framework, version, support.SCHEME, kind, None, code, options, name, identifier, name)
 
     def recipe(self, spec: Spec, target: Target) -> Recipe:
-        return Recipe(spec, {"graph": self._text.graph, **self._on(spec.kind)._settings()})
+        kernel = self._on(spec.kind)
+        inputs = {"graph": self._text.graph, **kernel._settings()}
+        if kernel.headers.digest:
+            inputs["headers"] = mirror.pack(kernel.headers)
+        return Recipe(spec, inputs)
 
     def source_files(self) -> dict[str, Path]:
         return {name: Path(path) for name, path in self._text.files.items()}
+
+    @property
+    def _all_flags(self) -> list[str]:
+        """Those that reach its compiler, in their order."""
+        if self.kind == "cpu":
+            return self.flags
+        return [*_listed(self.pass_configs.get(_DEVICE_FLAGS)), *self.flags]
 
     @functools.cached_property
     def _text(self) -> ir.Text:
@@ -154,17 +207,21 @@ class Kernel:
         return self if kind == self.kind else self.moved(SOME_TARGET[kind])
 
     def _settings(self) -> dict[str, Any]:
-        """All but the code and the architecture, as JSON."""
+        """All but the code, the architecture and the flags that lead to headers, as JSON."""
         target = json.loads(str(self.context.target))
         usual = target.pop("arch", None) in (None, spellings.detected_arch(self.target.arch))
         outputs = [self.out_idx] if isinstance(self.out_idx, int) else self.out_idx or []
+        configs = {str(name): _plain(value) for name, value in self.pass_configs.items()}
+        device_flags = parse_flags(_listed(configs.get(_DEVICE_FLAGS)), self.kind)
+        if device_flags.paths:
+            configs[_DEVICE_FLAGS] = device_flags.rest
         return {
             "target": target,
             # Code for sm_100 or sm_100f runs on GPUs that refuse what TileLang would choose, sm_100a.
             "arch_suffix": None if usual else self.target.suffix,
             "out_idx": [int(index) for index in outputs],
-            "pass_configs": {str(name): _plain(value) for name, value in self.pass_configs.items()},
-            "compile_flags": self.flags,
+            "pass_configs": configs,
+            "compile_flags": parse_flags(self.flags, self.kind).rest,
         }
 
 
@@ -189,4 +246,4 @@ def _plain(value: Any) -> Any:
         return {str(name): _plain(item) for name, item in value.items()}
     if isinstance(value, Sequence):
         return [_plain(item) for item in value]
-    raise TypeError(f"a {type(value).__name__} is among its settings")
+    raise support.NoKeyError(f"a {type(value).__name__} is among its settings")

@@ -1,7 +1,10 @@
 """Whether the installed TileLang is one whose internals this adapter knows."""
 
+import contextlib
+import contextvars
 import importlib
 import sys
+from collections.abc import Iterator
 
 from hatch_kernels.core.errors import CompileError
 from hatch_kernels.frameworks.patching import missing_seam
@@ -11,19 +14,42 @@ SCHEME = "tilelang-1"
 VERSIONS = ("0.1.16",)
 
 _SEAMS = {
+    "autotuner.tuner": ("compile_grouped_unit_tvm_ffi",),
     "backend.module": ("create_backend_context",),
     "backend.target": ("_TARGET_DETECTORS", "auto_detect_target", "register_target_normalizer"),
     "cache": ("cached",),
-    "cache.kernel_cache": ("KernelCache.cached", "KernelCache.lookup", "KernelCache.clear_cache"),
+    "cache.kernel_cache": (
+        "KernelCache.cached",
+        "KernelCache.lookup",
+        "KernelCache.clear_cache",
+        "KernelCache.compile_to_disk",
+    ),
     "contrib.cc": ("get_cplus_compiler",),
     "cuda.target": ("_detect_torch_cuda_arch",),
     "engine.lower": ("extrac_params", "lower_with_context"),
     "instrumentation.session": ("_tool_factories",),
     "jit": ("cached", "_merge_func_compile_args", "_par_compile_process", "JITImpl._get_frontend_target_context"),
-    "jit.kernel": ("JITKernel.from_database",),
+    "jit.kernel": ("JITKernel.from_database", "JITKernel._compile_and_create_adapter"),
     "tileop.gemm.registry": ("_GEMM_IMPLS",),
     "tileop.gemm_sp.registry": ("_GEMM_SP_IMPLS",),
 }
+
+
+#: Whether the compile at hand is one that the loader knows of. Any other has gone round it.
+accounted_for = contextvars.ContextVar("accounted_for", default=False)
+
+
+class NoKeyError(Exception):
+    """TileLang takes a kernel or a setting that has no exact form for a key."""
+
+
+@contextlib.contextmanager
+def accounting() -> Iterator[None]:
+    token = accounted_for.set(True)
+    try:
+        yield
+    finally:
+        accounted_for.reset(token)
 
 
 def imported() -> bool:

@@ -12,14 +12,15 @@ from tilelang.cuda.target import _detect_torch_cuda_arch
 from hatch_kernels.core import detection
 from hatch_kernels.core.errors import SettingsError
 from hatch_kernels.core.targets import Target, Version
-from hatch_kernels.frameworks.patching import Wrapper, wrap
+from hatch_kernels.frameworks.patching import Wrapper, guard
 from hatch_kernels.frameworks.tilelang import spellings
 from hatch_kernels.runtime.loader import shared_loader
+from hatch_kernels.runtime.notices import warn_of_fault
 
 
 def install() -> None:
-    registry.register_target_normalizer("hatch-kernels", _normalize, override=True)
-    wrap(registry, "auto_detect_target", _detect_when_all_fail)
+    guard(registry, "auto_detect_target", _detect_when_all_fail)
+    registry.register_target_normalizer("hatch-kernels", _offer_spelling, override=True)
 
 
 def added_detectors() -> dict[str, Callable[[], object]]:
@@ -46,6 +47,15 @@ def _ask(detect: Callable[[], object]) -> object:
         found = detect()
         return None if found is None else detection.determine_target(found)
     except Exception:
+        return None
+
+
+def _offer_spelling(value: object) -> dict[str, object] | None:
+    """TileLang asks this about every target, so it never raises."""
+    try:
+        return _normalize(value)
+    except Exception as error:
+        warn_of_fault(error)
         return None
 
 
