@@ -124,6 +124,7 @@ def test_a_file_system_without_locks(monkeypatch, code):
         raise OSError(code, "injected")
 
     monkeypatch.setattr(filelock.FileLock, "acquire", refuse)
+    monkeypatch.setattr(filelock.SoftFileLease, "acquire", refuse)
     assert [load().source, load().source] == ["jit", "cache"]
 
 
