@@ -10,7 +10,7 @@ from pathlib import Path
 from hatch_kernels.build.plan import Note, Plan, Spool, Wanted, expand, kinds_of, supports
 from hatch_kernels.core import hardware, records
 from hatch_kernels.core.adapter import KernelModule, Origin, Recipe, Toolchain
-from hatch_kernels.core.errors import FormatError
+from hatch_kernels.core.errors import FormatError, LeftOutError
 from hatch_kernels.core.selection import Machine, objection
 from hatch_kernels.core.targets import CPU_TARGETS, Kind, Target
 from hatch_kernels.core.variants import Fit, Spec
@@ -100,6 +100,9 @@ class Planner:
                 return bool(arch), str(path), None
         try:
             recipe = make(target)
+        except LeftOutError as error:
+            self.left_out(spec.module, str(error))
+            return True, None, None
         except Exception as error:  # Whatever the framework's code generator raises is about the user's kernel.
             return False, None, f"{type(error).__name__}: {error}"
         if recipe is None:

@@ -17,6 +17,10 @@ class CompileError(KernelError):
     """A compiler is missing, or turned a module down."""
 
 
+class LeftOutError(KernelError):
+    """A module works, but cannot be shipped. The message is the reason."""
+
+
 class BuildError(KernelError):
     """A wheel could not be given its kernels."""
 

@@ -20,17 +20,24 @@ _undo: contextvars.ContextVar[contextlib.ExitStack | None] = contextvars.Context
 @contextlib.contextmanager
 def all_or_nothing() -> Iterator[None]:
     """Take back every patch that was made in this block, if it raises."""
-    with contextlib.ExitStack() as undo:
-        token = _undo.set(undo)
-        try:
-            yield
-        finally:
-            _undo.reset(token)
+    with for_a_while() as undo:
+        yield
         undo.pop_all()
 
 
+@contextlib.contextmanager
+def for_a_while() -> Iterator[contextlib.ExitStack]:
+    """Take back every patch that was made in this block, when it ends."""
+    with contextlib.ExitStack() as undo:
+        token = _undo.set(undo)
+        try:
+            yield undo
+        finally:
+            _undo.reset(token)
+
+
 def replace(owner: Any, name: str, value: object) -> None:
-    """Set an attribute of a module or a class, in a way that ``all_or_nothing`` can take back."""
+    """Set an attribute of a module or a class, in a way that can be taken back."""
     before = vars(owner).get(name, _ABSENT)
     setattr(owner, name, value)
     undo = _undo.get()

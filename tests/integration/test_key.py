@@ -161,7 +161,7 @@ def program(route, value, nested=False):
 def define(text, folder, *, new_process=True):
     if new_process:
         hasher._owners.clear()
-        hasher._dynamic_owners.clear()
+        hasher._complete.clear()
         context.user_modules.pop("elsewhere", None)
     context.user_modules.pop("subject", None)
     path = folder / f"subject_{next(_numbers)}.py"

@@ -38,18 +38,6 @@ def test_nodes(module, kinds):
     assert list(speed.nodes_of_types(original, tree, *kinds)) == list(original(tree, *kinds)) != []
 
 
-def test_dotted_names(box):
-    script = """
-        import ast, inspect
-        from warp._src.codegen import _dotted_name
-        from hatch_kernels.frameworks.warp.speed import dotted_name
-
-        nodes = list(ast.walk(ast.parse(inspect.getsource(inspect))))
-        assert list(map(dotted_name, nodes)) == list(map(_dotted_name, nodes))
-    """
-    box.python(box.write("a.py", script))  # In this process, Warp's may have been replaced.
-
-
 @settings(max_examples=1000)
 @given(st.lists(st.sampled_from(["\n", "\n  ", "\n    ", " ", "  ", "\t", "\f", "\r", "\xa0", "x", "y"])).map("".join))
 def test_dedent(text):

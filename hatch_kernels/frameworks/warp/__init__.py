@@ -17,8 +17,11 @@ class Warp:
     name = "warp"
     distribution = "warp-lang"
     scheme = support.SCHEME
+    earlier_schemes = (support.EARLIER_SCHEME,)
 
     def serve(self, server: Server) -> None:
+        if not support.imported():
+            return
         if reason := support.objection():
             server.stay_out(self.name, reason)
             return
@@ -27,6 +30,8 @@ class Warp:
         serving.install(server)
 
     def watch(self, watcher: Watcher) -> None:
+        if not support.imported():
+            return
         support.require()
         from hatch_kernels.frameworks.warp import watching
 

@@ -1,5 +1,6 @@
 """Compiling a recipe with Warp's own compilers, for a machine other than this one."""
 
+import contextlib
 import functools
 import shutil
 from collections.abc import Callable, Iterator, Sequence
@@ -15,7 +16,7 @@ from hatch_kernels.core.errors import CompileError
 from hatch_kernels.core.targets import CPU_TARGETS, Target
 from hatch_kernels.core.text import file_name
 from hatch_kernels.core.variants import MAIN_PART, Binary, Fit, oldest_driver
-from hatch_kernels.frameworks.warp import jit, mathdx, ptxas, sharing
+from hatch_kernels.frameworks.warp import clang, headers, jit, mathdx, ptxas, sharing
 from hatch_kernels.runtime import scratch
 
 
@@ -78,19 +79,15 @@ def _write_headers(root: Path, folders: list[str], files: dict[str, str]) -> lis
     return [str(root / name) for name in folders]
 
 
-class _Flags(list[str]):
-    """Warp splits its flags at spaces, which a path may hold."""
-
-    def split(self) -> list[str]:
-        return list(self)
-
-
 def _compile_cpu(recipe: Recipe, target: Target, stem: Path, includes: list[str]) -> bytes:
     options, source, output = recipe.inputs["options"], Path(f"{stem}.cpp"), Path(f"{stem}.o")
     level = [] if target == "cpu" else ["-target-cpu", target]
-    given = options["cpu_compiler_flags"].split()
-    flags = _Flags(each for flag in given for each in (level if flag == "-march=native" else [flag]))
+    given = [flag.replace(headers.ROOT, str(stem.parent / "include")) for flag in options["cpu_compiler_flags"].split()]
+    flags = clang.Flags(each for flag in given for each in (level if flag == "-march=native" else [flag]))
     flags += [f"-fmacro-prefix-map={folder}=warp" for folder in (build.warp_home, _workshop())]
+    is_watched = clang.may_read_files(recipe.inputs["source"], given)
+    if is_watched:
+        flags += clang.listing_reads_in(stem.parent)
     source.write_text(recipe.inputs["source"], encoding="utf-8", newline="")
     build.build_cpu(
         str(output),
@@ -98,11 +95,13 @@ def _compile_cpu(recipe: Recipe, target: Target, stem: Path, includes: list[str]
         mode=options["mode"],
         extra_flags=flags,
         pch_dir=context.runtime.get_clang_pch_dir(),
-        use_precompiled_headers=options["use_precompiled_headers"],
+        use_precompiled_headers=options["use_precompiled_headers"] and not is_watched,
         block_dim=recipe.spec.block_dim,
         enable_tiles_in_stack_memory=options["enable_tiles_in_stack_memory"],
         **_shared_arguments(options, includes, default_level=2),
     )
+    if is_watched and (path := clang.unexpected_read(stem.parent, source.name, recipe.inputs["headers"]["files"])):
+        raise CompileError(f"It reads {path}, which its key does not hold. Name that file in a plain #include.")
     return output.read_bytes()
 
 
@@ -130,20 +129,22 @@ def _compile_cuda(recipe: Recipe, target: Target, stem: Path, includes: list[str
     inputs, source, output = recipe.inputs, Path(f"{stem}.cu"), Path(f"{stem}.{target.extension}")
     text, ltoirs, fatbins = mathdx.build_links(inputs["source"], inputs["ltoirs"], inputs["fatbins"])
     source.write_text(text, encoding="utf-8", newline="")
-    build.build_cuda(
-        str(source),
-        target.arch,
-        str(output),
-        arch_suffix=target.suffix,
-        config=inputs["options"]["mode"],
-        lineinfo=inputs["options"]["lineinfo"],
-        llvm_cuda=inputs["options"]["llvm_cuda"],
-        pch_dir=context.runtime.get_nvrtc_pch_dir(),
-        use_precompiled_headers=inputs["options"]["use_precompiled_headers"] and recipe.arch is None,  # None is reused.
-        ltoirs=ltoirs,
-        fatbins=fatbins,
-        **_shared_arguments(inputs["options"], includes, default_level=3),
-    )
+    with contextlib.chdir(stem.parent):  # NVRTC looks for headers in the working folder too.
+        build.build_cuda(
+            str(source),
+            target.arch,
+            str(output),
+            arch_suffix=target.suffix,
+            config=inputs["options"]["mode"],
+            lineinfo=inputs["options"]["lineinfo"],
+            llvm_cuda=inputs["options"]["llvm_cuda"],
+            pch_dir=context.runtime.get_nvrtc_pch_dir(),
+            # One that is made for a single architecture is never used again.
+            use_precompiled_headers=inputs["options"]["use_precompiled_headers"] and recipe.arch is None,
+            ltoirs=ltoirs,
+            fatbins=fatbins,
+            **_shared_arguments(inputs["options"], includes, default_level=3),
+        )
     # A graph that is saved with `source_fallback` needs the source, unless it links what no source can rebuild.
     return {MAIN_PART: output.read_bytes(), **({} if ltoirs or fatbins else {"source": text.encode()})}
 

@@ -2,57 +2,99 @@
 
 Warp compiles one of the kernels that have equal hashes, and takes a module with an unchanged hash as loaded. Its hashes
 are also the names of symbols and of ahead-of-time files, so they stay as they are unless two collide. Then the later
-kernel's hash gets its exact digest added.
+kernel's hash gets a salt.
 """
 
 import contextlib
 import weakref
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from warp._src import codegen, context
 
-from hatch_kernels.frameworks.patching import Wrapper, wrap
+from hatch_kernels.frameworks.patching import Wrapper, guard
+from hatch_kernels.frameworks.warp import coverage
+from hatch_kernels.frameworks.warp.earlier.fingerprint import EarlierFingerprints
 from hatch_kernels.frameworks.warp.fingerprint import Fingerprints
 
 
 @dataclass
-class _DynamicOwner:
-    """Static values are costly, so they are worked out only once the kernel is loaded, or has a rival."""
+class _Owner:
+    """The kernel that had one of Warp's hashes first."""
 
+    structure: str
     kernel: "weakref.ref[Any]"
-    statics: dict[int, str] = field(default_factory=dict)  # By block_dim.
+    #: By block_dim, the digest of the source that it was loaded with, if its structure does not tell that.
+    sources: dict[int, str | None] = field(default_factory=dict)
 
 
-#: The structure of the kernel that had each of Warp's hashes first.
-_owners: dict[bytes, str] = {}
-_dynamic_owners: dict[bytes, _DynamicOwner] = {}
+_owners: dict[bytes, _Owner] = {}
+#: The structures that were seen to hold all that their kernels read, each with the options that this was seen under.
+_complete: dict[str, set[int]] = {}
 # What the hashers of this moment share. Guarded by Warp's code generation lock.
 _moment: list[dict[int, Fingerprints]] = []
 
 
+class State:
+    """A module's kernels as of now, by Warp's hashes of them, which may be from some time ago."""
+
+    def __init__(self, kernels: dict[bytes, Any], prints: Fingerprints) -> None:
+        self.kernels, self.prints = kernels, prints
+        #: The kernels that are known by their generated source, as their structure leaves something out.
+        self.sources: dict[Any, str] = {}
+        self._know_by_source(filter(prints.is_dynamic, kernels.values()))
+
+    def digests(self) -> list[str]:
+        """A line for each kernel. Warp's hash is in it, as that names the kernel's symbols."""
+        return [
+            f"{found.hex()} {self.prints.structure(kernel)} {self.sources.get(kernel, '')}"
+            for found, kernel in self.kernels.items()
+        ]
+
+    def confirm(self) -> bool:
+        """Check the other kernels' structures against the code generator. Gives whether any fell short."""
+        doubted = [kernel for kernel in self.kernels.values() if kernel not in self.sources]
+        if _are_complete(doubted, self.prints):
+            return False
+        if len(doubted) > 1:
+            doubted = [kernel for kernel in doubted if not _are_complete([kernel], self.prints)]
+        self._know_by_source(doubted or self.kernels.values())
+        return True
+
+    def note_loaded(self, *, is_confirmed: bool) -> None:
+        """Remember what was loaded, for telling it from kernels that are defined later.
+
+        A key is stored only once it is confirmed, so a binary that was found under one vouches for its structures.
+        """
+        with codegen._codegen_lock:
+            if not is_confirmed:
+                self.confirm()
+            for found, kernel in self.kernels.items():
+                if kernel not in self.sources:
+                    _note_complete(kernel, self.prints)
+                elif found in _owners:
+                    _owners[found].sources[self.prints.options["block_dim"]] = self.prints.generated(kernel).digest
+
+    def _know_by_source(self, kernels: Iterable[Any]) -> None:
+        for kernel in kernels:
+            self.sources[kernel] = self.prints.generated(kernel).as_key()
+
+
 def install() -> None:
-    wrap(context.ModuleHasher, "__init__", _hash_module)
-    wrap(context.ModuleHasher, "_hash_kernel_identity", _hash_kernel)
+    guard(context.ModuleHasher, "__init__", _hash_module)
+    guard(context.ModuleHasher, "_hash_kernel_identity", _hash_kernel)
     with codegen._codegen_lock:
         for module in list(context.user_modules.values()):
             _adopt(module)
 
 
-def fingerprint(module: Any, block_dim: int) -> tuple[Fingerprints, dict[bytes, str]]:
-    """Each kernel's exact digest as of now, by Warp's hash of it, which may be from some time ago."""
+def state_of(module: Any, block_dim: int) -> State:
     with _one_moment() as made:
         module.get_module_hash(block_dim)
         options = module.resolved_options[block_dim]
-        exact, digests = made.get(id(options)) or Fingerprints(options), {}
-        for found, kernel in module.hashers[block_dim].unique_kernels.items():
-            digests[found] = exact.structure(kernel)
-            if exact.is_dynamic(kernel):
-                digests[found] += exact.statics(kernel)
-                owner = _dynamic_owners.setdefault(found, _DynamicOwner(weakref.ref(kernel)))
-                owner.statics.setdefault(block_dim, exact.statics(kernel))
-        return exact, digests
+        return State(dict(module.hashers[block_dim].unique_kernels), made.get(id(options)) or Fingerprints(options))
 
 
 @contextlib.contextmanager
@@ -66,51 +108,107 @@ def _one_moment() -> Iterator[dict[int, Fingerprints]]:
             _moment.pop()
 
 
+def _are_complete(kernels: list[Any], prints: Fingerprints) -> bool:
+    """Whether these kernels' structures hold all that the generator reads. Each is built once to see."""
+    options = _options_hash(prints)
+    unseen = [kernel for kernel in kernels if options not in _complete.get(prints.structure(kernel), ())]
+    if coverage.Coverage(prints, unseen).first_gap():
+        return False
+    for kernel in unseen:
+        _note_complete(kernel, prints)
+    return True
+
+
+def _note_complete(kernel: Any, prints: Fingerprints) -> None:
+    _complete.setdefault(prints.structure(kernel), set()).add(_options_hash(prints))
+
+
+def _options_hash(prints: Fingerprints) -> int:
+    return hash(repr(prints.options))
+
+
 def _adopt(module: Any) -> None:
     """Claim the hashes that were made before the loader started, and drop them if any collide."""
-    for block_dim, hasher in module.hashers.items():
-        exact = Fingerprints(module.resolved_options[block_dim])
-        if [kernel for kernel, found in hasher.kernel_hashes.items() if _salt(found, kernel, exact)]:
+    for block_dim, hasher in list(module.hashers.items()):
+        prints = Fingerprints(module.resolved_options[block_dim])
+        if [kernel for kernel, found in hasher.kernel_hashes.items() if _salt(found, kernel, prints)]:
             module.mark_modified()
+            return
 
 
 def _hash_module(original: Wrapper, hasher: Any, kernels: Iterable[Any], options: dict[str, Any]) -> None:
     with codegen._codegen_lock:
-        exact = hasher.hatch_kernels_exact = Fingerprints(options)
+        prints = hasher.hatch_kernels_prints = Fingerprints(options)
         if _moment:
-            _moment[-1][id(options)] = exact
+            _moment[-1][id(options)] = prints
         try:
-            # Warp holds kernels in a set. Which of two keeps the hash must not depend on their addresses.
-            original(hasher, sorted(kernels, key=exact.structure), options)
+            original(hasher, _in_order(list(kernels), prints), options)
         finally:
-            del hasher.hatch_kernels_exact
+            del hasher.hatch_kernels_prints
+
+
+def _in_order(kernels: list[Any], prints: Fingerprints) -> list[Any]:
+    """Sort the kernels that may collide. Warp holds them in a set, and which keeps the hash must not be chance."""
+    namesakes = Counter(kernel.key for kernel in kernels)
+    earlier = EarlierFingerprints(prints.options)
+    twins = Counter(prints.structure(kernel) for kernel in kernels if namesakes[kernel.key] > 1)
+
+    def rank(kernel: Any) -> tuple[str, ...]:
+        if namesakes[kernel.key] == 1:
+            return ()
+        source = None
+        if twins[prints.structure(kernel)] > 1 and not kernel.is_generic and not _is_known_whole(kernel, prints):
+            source = prints.generated(kernel).digest
+        return earlier.structure(kernel), prints.structure(kernel), source or ""
+
+    return sorted(kernels, key=rank)
+
+
+def _is_known_whole(kernel: Any, prints: Fingerprints) -> bool:
+    """Whether every kernel with this one's structure has its code."""
+    if prints.structure(kernel) in _complete:
+        return True
+    return not prints.is_dynamic(kernel) and _are_complete([kernel], prints)
 
 
 def _hash_kernel(original: Wrapper, hasher: Any, running: Any, kernel: Any) -> None:
     original(hasher, running, kernel)
-    exact = getattr(hasher, "hatch_kernels_exact", None) or Fingerprints({})
-    while salt := _salt(running.digest(), kernel, exact):
+    prints = getattr(hasher, "hatch_kernels_prints", None) or Fingerprints({})
+    while salt := _salt(running.digest(), kernel, prints):
         running.update(salt.encode())
 
 
-def _salt(found: bytes, kernel: Any, exact: Fingerprints) -> str | None:
-    """What sets a kernel apart from the one that owns its hash, if anything does."""
-    structure = exact.structure(kernel)
-    if _owners.setdefault(found, structure) != structure:
-        return structure
-    if not exact.is_dynamic(kernel):
+def _salt(found: bytes, kernel: Any, prints: Fingerprints) -> str | None:
+    """What sets a kernel apart from the one that owns its hash, if anything does.
+
+    A salt is in the names of stored binaries' symbols, so it is the first scheme's wherever that gave one.
+    """
+    structure = prints.structure(kernel)
+    owner = _owners.setdefault(found, _Owner(structure, weakref.ref(kernel)))
+    if owner.structure != structure:
+        return EarlierFingerprints(prints.options).structure(kernel)
+    if _has_the_code_of(owner, kernel, prints):
         return None
-    owner, block_dim = _dynamic_owners.get(found), exact.options["block_dim"]
-    first = owner and owner.kernel()
-    if owner is None or (first is None and not owner.statics):
-        _dynamic_owners[found] = _DynamicOwner(weakref.ref(kernel))
-        return None
-    if block_dim not in owner.statics:
+    earlier = EarlierFingerprints(prints.options)
+    if earlier.is_dynamic(kernel):
+        return earlier.statics(kernel)
+    return structure if kernel.is_generic else prints.generated(kernel).digest or structure
+
+
+def _has_the_code_of(owner: _Owner, kernel: Any, prints: Fingerprints) -> bool:
+    """Compare two kernels of one structure."""
+    first = owner.kernel()
+    if not owner.sources and (first is None or first is kernel):
+        owner.kernel = weakref.ref(kernel)
+        return True
+    if kernel.is_generic:
+        return coverage.reach_the_same(first, kernel, prints)
+    if not owner.sources:
+        return _is_known_whole(kernel, prints) or prints.generated(first).digest == prints.generated(kernel).digest
+    block_dim = prints.options["block_dim"]
+    if block_dim not in owner.sources:
         if first is kernel:
-            return None
-        if first is None:  # It was loaded, with another block_dim, and only that can be compared.
-            block_dim = next(iter(owner.statics))
-            exact = Fingerprints(exact.options | {"block_dim": block_dim})
-        else:
-            owner.statics[block_dim] = exact.statics(first)
-    return None if owner.statics[block_dim] == exact.statics(kernel) else exact.statics(kernel)
+            return True
+        block_dim = next(iter(owner.sources))  # It was loaded with another, and only that can be compared.
+        prints = Fingerprints(prints.options | {"block_dim": block_dim})
+    return owner.sources[block_dim] == prints.generated(kernel).digest

@@ -13,7 +13,9 @@ from warp._src import context
 from hatch_kernels.core import hardware
 from hatch_kernels.core.targets import Target
 from hatch_kernels.core.variants import MAIN_PART, Binary, Fit, Spec
-from hatch_kernels.frameworks.warp.modules import WarpModule, has_line_information
+from hatch_kernels.frameworks.warp import clang
+from hatch_kernels.frameworks.warp.modules import WarpModule
+from hatch_kernels.frameworks.warp.specs import has_line_information
 from hatch_kernels.runtime import scratch
 
 #: Warp turns these on for every x86-64 object.
@@ -22,27 +24,48 @@ BASELINE_FEATURES = ("avx", "f16c") if hardware.this_platform().endswith("x86_64
 _LINKS_LIBRARIES = b'extern "C" {\nvoid '
 
 
+class UnkeyedError(Exception):
+    """A module was compiled from something that its key does not hold, so its binary must not be kept."""
+
+    def __init__(self, binary: Binary, reason: str) -> None:
+        super().__init__(reason)
+        self.binary = binary
+
+
 def compile_here(found: WarpModule, spec: Spec, device: Any) -> Binary:
+    """Compile a module for a device of this machine. Raises ``UnkeyedError`` if the result is for this load alone."""
     assert spec.block_dim is not None
     module, options = found.module, found.options(spec.block_dim)
     name = module._get_compile_output_name(device, block_dim=spec.block_dim)
     parent = scratch.new_folder()
     folder = parent / spec.identifier
-    if not _has_temporary_folder():
-        options["use_precompiled_headers"] = False
+    flags = options["cpu_compiler_flags"].split()
+    is_watched = device.is_cpu and clang.may_read_files("\n".join(found.native_code("cpu", spec.block_dim)), flags)
+    changes: dict[str, Any] = {}
+    if is_watched:
+        changes["cpu_compiler_flags"] = clang.Flags([*flags, *clang.listing_reads_in(parent)])
+    if is_watched or not _has_temporary_folder():
+        changes["use_precompiled_headers"] = False
     try:
-        timer = f"Module {module.name} compile to load on device '{device}'"
-        with warp.ScopedTimer(timer, active=warp.config.log_level <= warp.LOG_INFO) as running:
-            module._compile(device, str(folder), name, module._get_compile_arch(device), options=options)
-            running.extra_msg = " (compiled)"
+        module._compile(device, str(folder), name, module._get_compile_arch(device), options=options | changes)
         parts = {MAIN_PART: (folder / name).read_bytes(), "meta": (folder / f"{spec.identifier}.meta").read_bytes()}
         if device.is_cuda:
             parts["source"] = (folder / f"{spec.identifier}.cu").read_bytes()
         if has_line_information(options) or options["compile_time_trace"]:
             _leave_for_inspection(folder)
+        headers = found.headers(spec.kind, spec.block_dim)
+        unexpected = is_watched and clang.unexpected_read(parent, f"{spec.identifier}.cpp", headers.files)
     finally:
         shutil.rmtree(parent, ignore_errors=True)
-    return Binary(spec, _cuda_fit(found, spec, name, parts["source"]) if device.is_cuda else _cpu_fit(options), parts)
+    fit = _cuda_fit(found, spec, name, parts["source"]) if device.is_cuda else _cpu_fit(options)
+    binary = Binary(spec, fit, parts)
+    if headers.doubt:
+        raise UnkeyedError(binary, headers.doubt)
+    if unexpected:
+        raise UnkeyedError(binary, f"it reads {unexpected}, which its key does not hold")
+    if found.has_changed(spec.kind, spec.block_dim):
+        raise UnkeyedError(binary, "what it reads changed while it was being compiled")
+    return binary
 
 
 def uses_clusters(found: WarpModule, block_dim: int) -> bool:

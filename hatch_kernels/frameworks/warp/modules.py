@@ -1,6 +1,5 @@
 """A Warp module as the core sees it: its key, and the recipe for its binaries."""
 
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,16 +12,10 @@ from hatch_kernels.core.adapter import Recipe
 from hatch_kernels.core.records import digest, dump
 from hatch_kernels.core.targets import Kind, Target
 from hatch_kernels.core.variants import Spec
-from hatch_kernels.frameworks.warp import hasher, headers, support, values
+from hatch_kernels.frameworks.warp import earlier, hasher, headers, specs, support, values
 from hatch_kernels.frameworks.warp.fingerprint import Fingerprints
-
-# Any option that is not named here is in the key, so that a new one is safe until it is understood.
-_CPU_OPTIONS = {"cpu_compiler_flags", "enable_tiles_in_stack_memory", "extra_cpu_preamble"}
-_CUDA_OPTIONS = {"llvm_cuda", "extra_cuda_preamble", "enable_mathdx_gemm", "enable_mathdx_solver", "enable_mathdx_fft"}
-_NOT_IN_KEY = {
-    *("block_dim", "cuda_output", "compile_time_trace", "use_precompiled_headers", "verify_autograd_array_access"),
-    *("extra_cpu_include_dirs", "extra_cuda_include_dirs", "extra_build_dependencies"),  # Their contents are.
-}
+from hatch_kernels.frameworks.warp.headers import Headers
+from hatch_kernels.runtime.cache import default_cache
 
 
 class WarpModule:
@@ -31,12 +24,13 @@ class WarpModule:
     def __init__(self, module: Any, cpu_block_dim: int | None = None) -> None:
         self.module = module
         self._cpu_block_dim = cpu_block_dim
-        self._states: dict[int, tuple[Fingerprints, dict[bytes, str]]] = {}
+        self._states: dict[int, hasher.State] = {}
+        self._headers: dict[tuple[Kind, int], Headers] = {}
 
     @property
     def names(self) -> list[str]:
         homes = sorted({str(kernel.func.__module__) for kernel in self.module._get_live_kernels()})
-        return [_main_by_any_name(name) for name in (self.module.name, *homes)]
+        return [specs.main_by_any_name(name) for name in (self.module.name, *homes)]
 
     def block_dims(self, kind: Kind, asked: Sequence[int | None]) -> Sequence[int | None]:
         if kind == "cuda":
@@ -58,34 +52,61 @@ class WarpModule:
 
     def spec(self, kind: Kind, block_dim: int | None) -> Spec:
         assert block_dim is not None
-        with codegen._codegen_lock:
-            (state, digests), options = self._state(block_dim), self.options(block_dim)
-            code = [f"{found.hex()} {exact}" for found, exact in digests.items()]  # Warp's hashes name the symbols.
-            code += [headers.warps_own(), *values.extended_builtins(), digest(dump(self.headers(kind, block_dim)))]
-            code += [content for _, content in options.get("extra_build_dependencies", ())]
-            name = _main_by_any_name(self.module.name)
-            return Spec(
-                framework=self.framework,
-                framework_version=warp.config.version,
-                scheme=support.SCHEME,
-                kind=kind,
-                block_dim=int(block_dim),
-                code=digest("\n".join(code)),
-                options=_key_options(options, kind) | _debug_information(options, state),
-                module=name,
-                identifier=self.module.get_module_identifier(block_dim),
-                family=re.sub(r"_[0-9a-f]{8}$", "", name),
-            )
+        quick, cache = self.quick_spec(kind, block_dim), default_cache()
+        if cache and cache.find(quick.key):
+            return quick
+        return self.confirmed_spec(kind, block_dim)
 
-    def headers(self, kind: Kind, block_dim: int) -> headers.Headers:
-        options = self.options(block_dim)
-        texts = [options.get(f"extra_{kind}_preamble", ""), *self._state(block_dim)[0].snippets()]
-        return headers.collect(texts, options.get(f"extra_{kind}_include_dirs", ()))
+    def quick_spec(self, kind: Kind, block_dim: int) -> Spec:
+        """The spec if the fingerprints are complete. Nothing is stored under it unless they were seen to be."""
+        with codegen._codegen_lock:
+            state, found = self._state(block_dim), self.headers(kind, block_dim)
+            code = [*state.digests(), headers.warps_own(), headers.warps_nested(), *values.extended_builtins()]
+            code.append(digest(dump({"folders": found.folders, "files": found.files})))
+            options = self.options(block_dim) | found.options
+            return specs.make(self.module, support.SCHEME, kind, options, code, state.prints)
+
+    def confirmed_spec(self, kind: Kind, block_dim: int) -> Spec:
+        """The spec that is known to be exact, which may take generating the module's code."""
+        with codegen._codegen_lock:
+            if self._state(block_dim).confirm():
+                self._headers.clear()  # Generating may have found more snippets.
+            return self.quick_spec(kind, block_dim)
+
+    def earlier_specs(self, kind: Kind, block_dim: int) -> list[Spec]:
+        """The module's spec under the first scheme, if that key holds all that the module reads."""
+        with codegen._codegen_lock:
+            kernels, options = self.kernels(block_dim), self.options(block_dim)
+            return earlier.exact_specs(self.module, kernels, kind, options, self.headers(kind, block_dim))
+
+    def headers(self, kind: Kind, block_dim: int) -> Headers:
+        if (kind, block_dim) not in self._headers:
+            self._headers[kind, block_dim] = self._find_headers(kind, block_dim)
+        return self._headers[kind, block_dim]
+
+    def native_code(self, kind: Kind, block_dim: int) -> list[str]:
+        """The C++ in its source that Warp did not write."""
+        preamble = self.options(block_dim).get(f"extra_{kind}_preamble", "")
+        return [preamble, *self._state(block_dim).prints.snippets()]
+
+    def is_keyed_by_source(self, block_dim: int) -> bool:
+        """Whether its key, as last made, took generating the code of a kernel."""
+        return bool(self._state(block_dim).sources)
 
     def has_foreign_code(self, block_dim: int) -> bool:
         """Whether its CUDA source may hold or call C++ that Warp did not write."""
-        preamble = self.options(block_dim).get("extra_cuda_preamble")
-        return bool(preamble or values.extended_builtins() or any(self._state(block_dim)[0].snippets()))
+        return bool(values.extended_builtins() or any(self.native_code("cuda", block_dim)))
+
+    def has_changed(self, kind: Kind, block_dim: int) -> bool:
+        """Whether a value or a header is no longer what it was when the spec was made."""
+        state, now = self._state(block_dim), Fingerprints(self.options(block_dim))
+        with codegen._codegen_lock:
+            if any(now.structure(kernel) != state.prints.structure(kernel) for kernel in state.kernels.values()):
+                return True
+        return self._find_headers(kind, block_dim) != self.headers(kind, block_dim)
+
+    def note_loaded(self, block_dim: int, *, is_confirmed: bool) -> None:
+        self._state(block_dim).note_loaded(is_confirmed=is_confirmed)
 
     def recipe(self, spec: Spec, target: Target) -> Recipe:
         from hatch_kernels.frameworks.warp import recipes
@@ -93,19 +114,22 @@ class WarpModule:
         return recipes.make(self, spec, target)
 
     def source_files(self) -> dict[str, Path]:
-        adjoints = (adjoint for state, _ in self._states.values() for adjoint in state.adjoints())
+        adjoints = (adjoint for state in self._states.values() for adjoint in state.prints.adjoints())
         names = {adjoint.func.__globals__.get("__name__", "") for adjoint in adjoints}
-        files = {_main_by_any_name(name): getattr(sys.modules.get(name), "__file__", None) for name in sorted(names)}
-        return {name: Path(file) for name, file in files.items() if file}
+        files = {name: getattr(sys.modules.get(name), "__file__", None) for name in sorted(names)}
+        return {specs.main_by_any_name(name): Path(file) for name, file in files.items() if file}
 
     def close(self) -> None:
         """Let go of the kernels. A notebook keeps tracebacks, and Warp builds every kernel that is still alive."""
         self._states.clear()
 
-    def _state(self, block_dim: int) -> tuple[Fingerprints, dict[bytes, str]]:
+    def _state(self, block_dim: int) -> hasher.State:
         if block_dim not in self._states:
-            self._states[block_dim] = hasher.fingerprint(self.module, block_dim)
+            self._states[block_dim] = hasher.state_of(self.module, block_dim)
         return self._states[block_dim]
+
+    def _find_headers(self, kind: Kind, block_dim: int) -> Headers:
+        return headers.collect(kind, self.native_code(kind, block_dim), self.options(block_dim))
 
 
 def defined_in(python_modules: set[str]) -> Iterator[WarpModule]:
@@ -115,28 +139,3 @@ def defined_in(python_modules: set[str]) -> Iterator[WarpModule]:
         found = WarpModule(module)
         if found.has_kernels() and python_modules.intersection(found.names[1:]):
             yield found
-
-
-def has_line_information(options: dict[str, Any]) -> bool:
-    return bool(options["lineinfo"] or options["mode"] == "debug")
-
-
-def _key_options(options: dict[str, Any], kind: Kind) -> dict[str, str]:
-    left_out = _NOT_IN_KEY | (_CUDA_OPTIONS if kind == "cpu" else _CPU_OPTIONS)
-    return {
-        name: digest(headers.without_paths(value))[:32] if name.endswith("_preamble") and value else str(value)
-        for name, value in sorted(options.items())
-        if name not in left_out
-    }
-
-
-def _debug_information(options: dict[str, Any], state: Fingerprints) -> dict[str, str]:
-    """A binary that names Python lines must not outlive a move of those lines."""
-    if not (has_line_information(options) and options["line_directives"]):
-        return {}
-    places = sorted({f"{Path(adjoint.filename).name}:{adjoint.fun_lineno}" for adjoint in state.adjoints()})
-    return {"source_lines": digest(repr(places))[:32]}
-
-
-def _main_by_any_name(name: str) -> str:
-    return name.replace("__mp_main__", "__main__")

@@ -6,19 +6,15 @@ from typing import Any
 
 from warp._src import codegen, types
 
-from hatch_kernels.frameworks.patching import Wrapper, wrap
+from hatch_kernels.frameworks.patching import Wrapper, for_a_while, guard
 
 
 @contextlib.contextmanager
 def wrapped(owner: Any, name: str, wrapper: Wrapper) -> Iterator[None]:
     """Wrap a part of the code generator, and keep other threads out of it meanwhile."""
-    with codegen._codegen_lock:
-        original = getattr(owner, name)
-        wrap(owner, name, wrapper)
-        try:
-            yield
-        finally:
-            setattr(owner, name, original)
+    with codegen._codegen_lock, for_a_while():
+        guard(owner, name, wrapper)
+        yield
 
 
 @contextlib.contextmanager

@@ -1,29 +1,31 @@
 """Generating a module's source, with all else that compiling it elsewhere needs."""
 
 import json
-import re
 
 from hatch_kernels.core.adapter import Recipe
+from hatch_kernels.core.errors import LeftOutError
 from hatch_kernels.core.targets import Target
 from hatch_kernels.core.variants import Spec
 from hatch_kernels.frameworks.warp import jit, mathdx, sharing
+from hatch_kernels.frameworks.warp.generating import COMMENTS
 from hatch_kernels.frameworks.warp.modules import WarpModule
 
 _COMPILER_OPTIONS = (
     *("mode", "optimization_level", "fast_math", "fuse_fp", "verify_fp", "lineinfo", "llvm_cuda"),
     *("cpu_compiler_flags", "enable_tiles_in_stack_memory", "use_precompiled_headers"),
 )
-# Warp's own comments: a function's path, and each Python line. They go; their line breaks stay, for `__LINE__`.
-_COMMENTS = re.compile(r"^// .*\.py:\d+$|^ *// .*<L \d+>$", re.MULTILINE)
 
 
 def make(found: WarpModule, spec: Spec, target: Target) -> Recipe:
     assert spec.block_dim is not None
+    headers = found.headers(spec.kind, spec.block_dim)
+    if headers.doubt:
+        raise LeftOutError(headers.doubt)
     options, links = found.options(spec.block_dim), mathdx.Links()
     with links.deferring():
         generated = found.module._run_codegen(options | {"output_arch": target.arch or None}, spec.kind == "cpu")
     source, _, meta, ltoirs, fatbins = generated
-    source, name = _COMMENTS.sub("", source), spec.identifier
+    source, name = COMMENTS.sub("", source), spec.identifier  # Their line breaks stay, for `__LINE__`.
     if spec.kind == "cuda" and not found.has_foreign_code(spec.block_dim) and sharing.ignores_block_dim(source):
         # Every block size gets the default's inputs, and so its binary.
         default = found.module.options["block_dim"]
@@ -32,8 +34,8 @@ def make(found: WarpModule, spec: Spec, target: Target) -> Recipe:
         "name": name,
         "source": source,
         "meta": json.dumps(meta, sort_keys=True),
-        "options": {name: options[name] for name in _COMPILER_OPTIONS},
-        "headers": vars(found.headers(spec.kind, spec.block_dim)),
+        "options": {name: options[name] for name in _COMPILER_OPTIONS} | headers.options,
+        "headers": {"folders": headers.folders, "files": headers.files},
         "ltoirs": links.describe(ltoirs),
         "fatbins": links.describe(fatbins),
     }

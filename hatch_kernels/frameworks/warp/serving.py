@@ -1,8 +1,10 @@
 """Standing in for ``Module.load``, through which every launch gets its code."""
 
 import contextlib
+import contextvars
 import functools
 import os
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -11,19 +13,23 @@ from warp._src import context
 
 from hatch_kernels.core import hardware
 from hatch_kernels.core.adapter import Request, Server
-from hatch_kernels.core.errors import RefusedError
+from hatch_kernels.core.errors import KernelMissError, RefusedError
 from hatch_kernels.core.selection import Machine
+from hatch_kernels.core.targets import Kind
 from hatch_kernels.core.variants import Binary, Spec
-from hatch_kernels.frameworks.warp import hasher, jit, speed, switches
+from hatch_kernels.frameworks.patching import Wrapper, all_or_nothing, guard, replace
+from hatch_kernels.frameworks.warp import hasher, jit, lto, speed, switches
 from hatch_kernels.frameworks.warp.modules import WarpModule
-from hatch_kernels.runtime import scratch
-from hatch_kernels.runtime.notices import warn_once
+from hatch_kernels.runtime import environment, scratch
 
 #: A build's warm-up replaces this, so that what it compiles to run can be shipped too.
 compile_module: Callable[[WarpModule, Spec, Any], Binary] = jit.compile_here
+#: How long the binary that this thread is loading took to compile, if it was compiled just now.
+_seconds_compiling: contextvars.ContextVar[float | None] = contextvars.ContextVar("compiling", default=None)
 
 
 def install(server: Server) -> None:
+    """Send Warp's loads to the server."""
     original = context.Module.load
 
     @functools.wraps(original)
@@ -43,45 +49,96 @@ def install(server: Server) -> None:
             return loaded
         if binary_path or self.failed_builds.get((device.context, size)) is not None:
             return original(self, device, size, binary_path, output_arch, meta_path)
-        with contextlib.closing(WarpModule(self)) as found:
-            return _serve(server, original, found, device, size)
+        self.get_module_hash(size)  # What this raises is about the user's kernel.
+        try:
+            with contextlib.closing(WarpModule(self)) as found:
+                return _serve(server, original, found, device, size)
+        except Exception as error:
+            # Warp notes the errors of a kernel that does not compile. A build must not pass over any.
+            is_warps = self.failed_builds.get((device.context, size)) is not None
+            if is_warps or isinstance(error, KernelMissError) or compile_module is not jit.compile_here:
+                raise
+            fault = error.with_traceback(None)
+        return _leave_to_warp(server, self.name, fault, lambda: original(self, device, size))
 
-    hasher.install()
-    speed.install()
-    switches.install(server)
-    context.Module.load = load
+    with all_or_nothing():
+        hasher.install()
+        lto.install()
+        speed.install()
+        switches.install(server)
+        guard(warp.ScopedTimer, "__exit__", _log_load)
+        replace(context.Module, "load", load)
+
+
+def _leave_to_warp(server: Server, name: str, fault: Exception, load: Callable[[], Any]) -> Any:
+    """Have Warp load a module that we failed on. If it fails too, the fault was not ours, and nothing is said."""
+    if environment.jit_policy() == "error":
+        server.leave("warp", name, fault)
+    loaded = load()
+    server.leave("warp", name, fault)
+    return loaded
 
 
 def _serve(server: Server, load: Callable[..., Any], found: WarpModule, device: Any, block_dim: int) -> Any:
     module = found.module
-    try:
-        spec = found.spec("cuda" if device.is_cuda else "cpu", block_dim)
-    except Exception as error:
-        module.get_module_hash(block_dim)  # If Warp can hash it, the fault is ours, and must not be the program's.
-        warn_once(module.name, f"{module.name} is left to Warp, as its key could not be made: {error!r}")
-        return load(module, device, block_dim)
+    kind: Kind = "cuda" if device.is_cuda else "cpu"
+    spec = found.quick_spec(kind, block_dim)
+    seconds = None
+
+    def confirm() -> Spec:
+        nonlocal spec
+        spec = found.confirmed_spec(kind, block_dim)
+        return spec
+
+    def compile_now() -> Binary:
+        nonlocal seconds
+        started = time.perf_counter()
+        try:
+            return compile_module(found, spec, device)
+        finally:
+            seconds = time.perf_counter() - started
 
     def accept(binary: Binary) -> Any:
         binary_name, meta_name, files = _as_warps_files(binary, os.path.basename(spec.identifier))
         folder = scratch.new_folder(files)
         arch = binary.target.arch or None
+        token = _seconds_compiling.set(seconds)
         try:
             loaded = load(module, device, block_dim, str(folder / binary_name), arch, str(folder / meta_name))
         except Exception as error:
             if binary.source == "jit":
                 raise
             raise RefusedError(str(error)) from error
+        finally:
+            _seconds_compiling.reset(token)
         loaded.binary_path = str(folder / binary_name)  # Warp 1.18 does not note it.
+        found.note_loaded(block_dim, is_confirmed=not bypass)
         return loaded
 
+    bypass = switches.demanding_a_compile(found.options(block_dim))
     request = Request(
         spec,
         _machine(module, device),
-        lambda: compile_module(found, spec, device),
-        bypass=switches.demanding_a_compile(found.options(block_dim)),
+        compile_now,
+        bypass=bypass,
         counts=bool(found.kernels(block_dim)),
+        confirm=confirm,
+        earlier=lambda: found.earlier_specs(kind, block_dim),
     )
-    return server.load(request, accept)
+    try:
+        return server.load(request, accept)
+    except jit.UnkeyedError as error:
+        server.leave("warp", spec.module, str(error))
+        return accept(error.binary)
+
+
+def _log_load(original: Wrapper, timer: Any, *error: Any) -> Any:
+    """Correct Warp's line for a load, which calls every binary that it is handed a cached one."""
+    seconds = _seconds_compiling.get()
+    if seconds is not None and timer.active and timer.extra_msg == " (cached)":
+        timer.extra_msg = " (compiled)"
+        timer.start -= int(seconds * 1e9)
+    return original(timer, *error)
 
 
 def _machine(module: Any, device: Any) -> Machine:

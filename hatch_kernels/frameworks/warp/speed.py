@@ -10,7 +10,7 @@ from typing import Any
 
 from warp._src import codegen, context
 
-from hatch_kernels.frameworks.patching import Wrapper, wrap
+from hatch_kernels.frameworks.patching import Wrapper, guard, replace
 from hatch_kernels.runtime import collector
 
 _LEAF_FIELDS = {"ctx", "op", "ops", "id", "attr", "arg", "kind", "type_comment"}
@@ -27,20 +27,18 @@ _source_files: set[str] = set()
 def install() -> None:
     for name, quicker in (("get_full_arg_spec", arguments_of), ("iter_ast_nodes_of_types", nodes_of_types)):
         if hasattr(codegen, name):
-            wrap(codegen, name, quicker)
-    if hasattr(codegen, "_dotted_name"):
-        codegen._dotted_name = dotted_name
-    wrap(_as_the_generator_sees("textwrap"), "dedent", dedent)
-    wrap(_as_the_generator_sees("inspect"), "getsourcefile", source_file)
-    wrap(context.Module, "register_kernel", _register)
-    wrap(context.Module, "register_function", _register)
+            guard(codegen, name, quicker)
+    guard(_as_the_generator_sees("textwrap"), "dedent", dedent)
+    guard(_as_the_generator_sees("inspect"), "getsourcefile", source_file)
+    guard(context.Module, "register_kernel", _register)
+    guard(context.Module, "register_function", _register)
 
 
 def _as_the_generator_sees(name: str) -> types.ModuleType:
     """Give Warp's code generator a view of a standard module, which can be changed without touching anyone else's."""
     view = types.ModuleType(name)
     vars(view)["__getattr__"] = functools.partial(getattr, __import__(name))
-    setattr(codegen, name, view)
+    replace(codegen, name, view)
     return view
 
 
@@ -65,15 +63,6 @@ def source_file(original: Wrapper, function: Any) -> Any:
     if (found := original(function)) and found == name:
         _source_files.add(found)
     return found
-
-
-def dotted_name(node: ast.AST) -> str | None:
-    """Most are a single name, which needs no list and no join."""
-    if type(node) is ast.Name:
-        return node.id
-    if type(node) is ast.Attribute and (owner := dotted_name(node.value)) is not None:
-        return f"{owner}.{node.attr}"
-    return None
 
 
 def arguments_of(original: Wrapper, function: Any) -> Any:

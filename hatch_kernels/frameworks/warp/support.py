@@ -6,19 +6,27 @@ import sys
 from hatch_kernels.core.errors import CompileError
 from hatch_kernels.frameworks.patching import missing_seam
 
-SCHEME = "warp-1"
+SCHEME = "warp-2"
+EARLIER_SCHEME = "warp-1"
 #: The key is exact only for a code generator that it was read against, so a matching shape is not enough.
 SERIES = ("1.18", "1.19", "1.20")
 
 _SEAMS = {
     "context": ("Module.load", "Module._compile", "Module._run_codegen", "ModuleHasher._hash_kernel_identity"),
-    "codegen": ("Adjoint.build", "Adjoint.evaluate_static_expression", "_codegen_lock", "builtin_operators"),
-    "build": ("build_cpu", "build_cuda", "init_kernel_cache", "clear_kernel_cache", "get_lto_cache_dir"),
+    "codegen": (
+        *("Adjoint.build", "Adjoint.eval", "Adjoint.evaluate_static_expression", "Adjoint.resolve_external_reference"),
+        *("Adjoint.resolve_func", "_codegen_lock", "builtin_operators", "cuda_module_header"),
+    ),
+    "build": (
+        *("build_cpu", "build_cuda", "init_kernel_cache", "clear_kernel_cache"),
+        *("get_lto_cache_dir", "_build_lto_base", "hash_symbol"),
+    ),
 }
 
 
 def imported() -> bool:
-    return sys.modules.get("warp") is not None
+    """Whether NVIDIA's Warp is imported, and not a user's own module of that name."""
+    return sys.modules.get("warp") is not None and "warp.config" in sys.modules
 
 
 def objection() -> str | None:

@@ -1,6 +1,5 @@
 """Keeping the meaning of Warp's own switches, and of what it expects to find in its cache."""
 
-import functools
 import os
 from typing import Any
 
@@ -8,7 +7,7 @@ import warp
 from warp._src import build, context
 
 from hatch_kernels.core.adapter import Server
-from hatch_kernels.frameworks.patching import Wrapper, wrap
+from hatch_kernels.frameworks.patching import Wrapper, guard, replace
 from hatch_kernels.frameworks.warp.patching import leaving_no_trace
 from hatch_kernels.runtime import scratch
 from hatch_kernels.runtime.import_hook import when_imported
@@ -20,11 +19,10 @@ def install(server: Server) -> None:
         original()
         server.forget("warp", warp.config.version)
 
-    wrap(build, "clear_kernel_cache", clear)
-    warp.clear_kernel_cache = build.clear_kernel_cache
-    wrap(build, "init_kernel_cache", _init_cache)
-    wrap(build, "get_lto_cache_dir", _lto_cache)
-    wrap(context.Module, "_run_codegen", _generate)
+    guard(build, "clear_kernel_cache", clear)
+    replace(warp, "clear_kernel_cache", build.clear_kernel_cache)
+    guard(build, "init_kernel_cache", _init_cache)
+    guard(context.Module, "_run_codegen", _generate)
     if warp.config.version.startswith("1.18."):
         when_imported("warp._src.apic.capture", _mend_graph_saving)
 
@@ -50,15 +48,6 @@ def _init_cache(original: Wrapper, path: Any = None) -> None:
         warn_once("unwritable", f"Warp's cache cannot be written ({error}). {advice}")
 
 
-def _lto_cache(original: Wrapper) -> str:
-    return str(original() if os.access(warp.config.kernel_cache_dir, os.W_OK) else _private_lto_cache())
-
-
-@functools.cache
-def _private_lto_cache() -> str:
-    return str(scratch.new_folder() / "lto")
-
-
 def _mend_graph_saving(name: str) -> None:
     """Warp 1.18 looks for a graph's binaries where it would have compiled them."""
 
@@ -68,4 +57,4 @@ def _mend_graph_saving(name: str) -> None:
             found = capture.collected_modules[capture._hash_to_str(loaded.module_hash)]
             found.update(binary_path=path, binary_filename=os.path.basename(path))
 
-    wrap(__import__(name, fromlist=["_"]).APICapture, "_collect_metadata", collect)
+    guard(__import__(name, fromlist=["_"]).APICapture, "_collect_metadata", collect)

@@ -15,31 +15,39 @@ from warp._src import types as warp_types
 
 from hatch_kernels.core.records import digest
 
-#: What cannot reach generated code, except through a ``wp.static`` expression.
-OPAQUE = "?"
+#: Stands in each description that leaves out something that the generator could take from the value.
+PARTIAL = "\x01"
 
 _MAX_DEPTH = 12
-# Nobody adds to the classes of these.
+# The classes of these are known by their names and shapes.
 _FIXED_MODULES = (warp_types.__name__, "builtins", "_ctypes")
 _NAMED = (types.FunctionType, types.BuiltinFunctionType, typing.TypeVar)
-_PURE_BUILTINS = (abs, bool, float, int, len, max, min, range)
-_TYPE_FIELDS = ("dtype", "ndim", "shape", "storage", "layout", "strides", "owner", "capacity", "value_type", "types")
+# The generator tells Warp's functions of these names from others.
+_SPECIAL_FORMS = ("static", "grad", "address_of")
+PURE_BUILTINS = (abs, bool, float, int, len, max, min, range)
+TYPE_FIELDS = ("dtype", "ndim", "shape", "storage", "layout", "strides", "owner", "capacity", "value_type", "types")
 
 
 class Describer:
-    """A user's function is not described here. It is passed to ``reach``, which gives it a name."""
+    """Turns values into text. A user's function is passed to ``reach``, which gives it a name."""
+
+    partial = PARTIAL
+    unknown = f"?{PARTIAL}"
+    knows_enums = True
 
     def __init__(self, reach: Callable[[Any], str]) -> None:
         self._reach = reach
+        #: The structs and the users' vector types that were described.
+        self.types: list[Any] = []
 
     def __call__(self, value: Any, depth: int = 0) -> str:
         kind = type(value)
         if kind in (int, float, bool, str, types.NoneType):
             return f"{kind.__name__}:{value!r}"
         if kind is types.ModuleType:
-            return "warp" if value is warp else OPAQUE
+            return "warp" if value is warp else self.unknown
         if kind in _NAMED:
-            return f"named {value.__name__}"  # A call of `math.sin` becomes Warp's built-in of that name.
+            return self._named(value)
         if isinstance(value, context.Function):
             return _builtin(value) if value.func is None else self._reach(value)
         if isinstance(value, warp_types._ArrayAnnotationBase):  # Kernels have dozens, so the commonest go quickly.
@@ -49,17 +57,25 @@ class Describer:
         if isinstance(value, type) and value.__module__ in _FIXED_MODULES:
             return _fixed_class(value)
         if depth > _MAX_DEPTH:
-            return OPAQUE
+            return self.unknown
         depth += 1
         if isinstance(value, type):
             return self._class(value, depth)
         if isinstance(value, codegen.Struct):
+            self.types.append(value)
             fields = ",".join(f"{name}:{self(field.type, depth)}" for name, field in value.vars.items())
             return f"struct {value.native_name}({fields})"
         if _is_annotation(value):
-            fields = ",".join(self(getattr(value, name, None), depth) for name in _TYPE_FIELDS)
+            fields = ",".join(self(getattr(value, name, None), depth) for name in TYPE_FIELDS)
             return f"{kind.__name__}[{fields}]"
         return self._data(value, depth) or self._other(value, depth)
+
+    def _named(self, value: Any) -> str:
+        """Describe a function by its name alone, as a call of ``math.sin`` becomes Warp's built-in of that name."""
+        is_lookalike = value.__name__ in _SPECIAL_FORMS and value is not vars(warp).get(value.__name__)
+        if is_lookalike or any(name.startswith("_wp_") for name in getattr(value, "__dict__", ())):
+            return f"named {value.__name__}{self.partial}"
+        return f"named {value.__name__}"
 
     def _data(self, value: Any, depth: int) -> str | None:
         kind = type(value)
@@ -82,23 +98,22 @@ class Describer:
             return f"grad({self(value.func, depth)})"
         if (origin := typing.get_origin(value)) is not None:
             return f"{self(origin, depth)}[{self(typing.get_args(value), depth)}]"
-        return OPAQUE
+        return self.unknown
 
     def _class(self, kind: Any, depth: int) -> str:
         if warp_types.is_native_type(kind):
             return f"native {warp_types.get_type_code(kind)}"
         if not hasattr(kind, "_wp_scalar_type_"):
-            return f"class {kind.__name__}"
+            return f"class {kind.__name__}{'' if _is_known_by_name(kind) else self.partial}"
+        self.types.append(kind)
         shape = [getattr(kind, name, None) for name in ("_wp_generic_type_str_", "_wp_constructor_", "_shape_")]
-        # Kernels reach what a user's subclass adds through `type(x).NAME`.
-        added = [
-            f"{name}={described}"
-            for base in kind.__mro__
-            if base.__module__ not in _FIXED_MODULES
-            for name, value in vars(base).items()
-            if not name.startswith("__") and value is not kind and (described := self(value, depth)) != OPAQUE
-        ]
-        return f"{shape} of {self(kind._wp_scalar_type_, depth)} {added}"
+        added = self._added_attributes(kind, depth)
+        # The generator reads private attributes by itself, and the others only where a kernel names them.
+        partial = self.partial if any(each.startswith("_") and PARTIAL in each for each in added) else ""
+        return f"{shape} of {self(kind._wp_scalar_type_, depth)} {added}{partial}"
+
+    def _added_attributes(self, kind: type, depth: int) -> list[str]:
+        return [f"{name}={self(value, depth)}" for name, value in added_attributes(kind)]
 
     def plain(self, value: Any, depth: int = 0) -> str | None:
         """Describe a value whole, if no expression can get more out of it than is described. Otherwise None."""
@@ -109,16 +124,54 @@ class Describer:
             return None if None in items else f"{type(value).__name__}{items}"
         if type(value) is np.ndarray and not value.dtype.hasobject:
             return f"ndarray {value.dtype} {value.shape} {digest(value.tobytes())}"
-        if any(value is builtin for builtin in _PURE_BUILTINS):
+        if any(value is builtin for builtin in PURE_BUILTINS):
             return f"builtin {value.__name__}"
+        if self.knows_enums and isinstance(value, enum.Enum) and not warp_types.is_value(value):
+            return f"member {type(value).__qualname__}.{value.name}={self.plain(value.value, depth + 1)}"
         is_warps = isinstance(value, type) and value.__module__ == warp_types.__name__
         is_data = type(value) in (int, float, bool, str, types.NoneType) or warp_types.is_value(value)
-        return self(value) if is_warps or is_data or isinstance(value, context.Function) else None
+        if not (is_warps or is_data or isinstance(value, context.Function)):
+            return None
+        described = self(value)
+        return None if PARTIAL in described else described
+
+
+def identify(value: Any) -> str:
+    """Describe a value for comparing it with another in this process, where a function is known by its address."""
+    return Describer(lambda function: f"function {id(function)}")(value)
+
+
+def is_whole(value: Any) -> bool:
+    """Whether a value's description holds all that the generator can take from the value itself."""
+    return PARTIAL not in identify(value)
+
+
+def added_attributes(kind: Any) -> list[tuple[str, Any]]:
+    """What the user's classes among a class and its bases define."""
+    return [
+        (name, value)
+        for base in kind.__mro__
+        if base.__module__ not in _FIXED_MODULES
+        for name, value in vars(base).items()
+        if not name.startswith("__") and value is not kind
+    ]
+
+
+def is_warps_type(value: Any) -> bool:
+    """Whether this is one of Warp's classes, or a type that Warp spells as an instance of one."""
+    if isinstance(value, type):
+        return value.__module__ in _FIXED_MODULES
+    return isinstance(value, warp_types._ArrayAnnotationBase) or _is_annotation(value)
+
+
+def _is_known_by_name(kind: type) -> bool:
+    is_theirs = kind.__module__.partition(".")[0] in ("warp", "builtins", "typing", "collections")
+    return is_theirs and "<locals>" not in kind.__qualname__
 
 
 @functools.lru_cache(maxsize=4096)
 def _fixed_class(kind: type) -> str:
-    return Describer(repr)._class(kind, 0)
+    return Describer(repr)._class(kind, 0).replace(PARTIAL, "")
 
 
 def extended_builtins() -> list[str]:

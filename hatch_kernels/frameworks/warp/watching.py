@@ -6,7 +6,7 @@ from typing import Any
 from warp._src import context
 
 from hatch_kernels.core.adapter import Watcher
-from hatch_kernels.core.errors import CompileError
+from hatch_kernels.core.errors import CompileError, LeftOutError
 from hatch_kernels.core.targets import Target
 from hatch_kernels.core.variants import Binary, Spec
 from hatch_kernels.frameworks.patching import Wrapper, wrap
@@ -68,6 +68,8 @@ def _compile_portably(found: WarpModule, spec: Spec, device: Any, target: Target
         return jit.compile_here(found, spec, device)
     try:
         [binary] = compiler.compile_recipe(found.recipe(spec, target), [target])
+    except LeftOutError:
+        return jit.compile_here(found, spec, device)
     except Exception as error:
         if not simulation.active():  # A test among the warm-ups may expect Warp's own error.
             error.add_note(f"{spec} does not compile for {target}.")

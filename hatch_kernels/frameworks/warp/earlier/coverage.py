@@ -1,0 +1,79 @@
+"""Holding the first scheme's fingerprints against what the code generator really reads."""
+
+import ast
+import enum
+import types
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import warp
+
+from hatch_kernels.frameworks.warp import values
+from hatch_kernels.frameworks.warp.coverage import Coverage
+from hatch_kernels.frameworks.warp.observing import Static
+from hatch_kernels.frameworks.warp.scope import Scope
+from hatch_kernels.frameworks.warp.syntax import Dotted, argument_names
+
+
+class EarlierCoverage(Coverage):
+    def _gaps(self) -> Iterator[str]:
+        for reads in self.observer.reads.values():
+            # A factory in a static expression makes new functions at each build. They are known by their digests.
+            self.prints.of_values([static.value for static in reads.statics])
+        for adjoint in self.observer.reads:
+            self.prints.of_values(list(adjoint.resolved_static_expressions.values()))
+        scopes = [scope for node in self.prints.nodes() for scope in node.scopes]
+        if getattr(warp.config, "legacy_scalar_return_types", False) and any(scope.static_names for scope in scopes):
+            yield "warp.config.legacy_scalar_return_types"
+        yield from super()._gaps()
+
+    def _is_defined_whole(self, scope: Scope) -> bool:
+        """The scheme left no mark of a partial description, so the values are described again."""
+        adjoint = scope.adjoint
+        present = Scope(adjoint, values.Describer(repr))
+        defaults = [*(adjoint.func.__defaults__ or ()), *(adjoint.func.__kwdefaults__ or {}).values()]
+        is_whole = values.PARTIAL not in "".join(present.own_facts()) and all(map(values.is_whole, defaults))
+        return is_whole and not _may_have_lost_a_static(present)
+
+    def _gaps_in_instance(self, scope: Scope, instance: Any) -> Iterator[str]:
+        """Check a generic function's instance, whose static expressions ran again when it was made.
+
+        The key holds the values that they had when the template was defined. A build may have set a global in between,
+        and left no sign of it. What a closure holds, functions and the members of enums are taken not to have changed.
+        """
+        written = Scope(scope.adjoint, scope.describe, is_template=True)
+        described = {*scope.names(), *scope.static_names}
+        for name in (name for call in written.static_calls() for name in argument_names(call)):
+            if not (name in described or written.syntax.is_local(name) or _is_settled(written, name)):
+                yield f"{'.'.join(name)}, in a static expression in {instance.fun_name}"
+        held = scope.adjoint.resolved_static_expressions
+        for code, value in instance.resolved_static_expressions.items():
+            if code in held:
+                is_held = self.prints.of_values([value]) == self.prints.of_values([held[code]])
+            else:  # It needs an argument's type.
+                is_held = not scope.dynamic
+            if not is_held:
+                yield f"a static expression in {instance.fun_name}"
+
+    def _covers_static(self, scope: Scope, static: Static) -> bool:
+        if scope.dynamic:  # The key holds every value.
+            return values.is_whole(static.value)
+        return super()._covers_static(scope, static)
+
+
+def _may_have_lost_a_static(scope: Scope) -> bool:
+    """Whether a static expression that runs the user's code stands twice. The key holds the last value alone."""
+    if scope.adjoint.transformers or not scope.repeats_a_call():
+        return False
+    written = Scope(scope.adjoint, scope.describe, is_template=True)
+    texts = Counter(ast.unparse(call) for call in written.static_calls() if not written.is_pure(call))
+    return any(number > 1 for number in texts.values())
+
+
+def _is_settled(scope: Scope, name: Dotted) -> bool:
+    """Whether a name is a closure's, a built-in or Warp's own, or stands for a function or for an enum's member."""
+    root = scope.outside(name[0])
+    if root is None or root is warp or name[0] in scope.adjoint.func.__code__.co_freevars:
+        return True
+    return isinstance(scope.look_up_in_python(name), enum.Enum | types.FunctionType)

@@ -1,0 +1,42 @@
+"""The headers that a key of the first scheme holds."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from hatch_kernels.core.records import digest, dump
+from hatch_kernels.frameworks.warp.headers import HEADER_SUFFIXES, read_header
+
+_INCLUDE = re.compile(r'(?:#\s*include(?:_next)?|__has_include\s*\()\s*(?:["<]([^">\n]+)[">]|\w)')
+
+
+def collect(texts: Iterable[str], folders: Sequence[str]) -> tuple[str, set[Path]]:
+    """Find the files that an ``#include`` could mean in these folders. Gives their digest and their paths."""
+    roots = [Path(os.path.realpath(folder)) for folder in folders]
+    found: dict[Path, str] = {}
+    pending: list[tuple[str, list[Path]]] = [(text, []) for text in texts]
+    for text, beside in pending:
+        for path in _included(text, [*beside, *roots]):
+            if path not in found and path.is_file():
+                found[path] = read_header(path)
+                pending.append((found[path], [path.parent]))
+    if not found:
+        return digest(dump({"folders": [], "files": {}})), set()
+    used = [root for root in roots if any(path.is_relative_to(root) for path in found)] or roots
+    common = os.path.commonpath([*used, *(path.parent for path in found)])
+    files = {path.relative_to(common).as_posix(): text for path, text in sorted(found.items())}
+    places = [root.relative_to(common).as_posix() for root in used]
+    return digest(dump({"folders": places, "files": files})), set(found)
+
+
+def _included(text: str, folders: list[Path]) -> list[Path]:
+    paths: list[Path] = []
+    for name in _INCLUDE.findall(text):
+        if not name:  # A macro names the file, so it could be any.
+            paths += (path for folder in folders for path in folder.rglob("*") if path.suffix in HEADER_SUFFIXES)
+        else:
+            paths += (
+                Path(os.path.normpath(folder / name)) for folder in ([Path()] if os.path.isabs(name) else folders)
+            )
+    return paths

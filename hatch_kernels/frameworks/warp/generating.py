@@ -1,0 +1,92 @@
+"""Running Warp's code generator with no compiler, and to no effect on the program."""
+
+import ast
+import contextlib
+import os
+import re
+import types
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from warp._src import codegen, context
+
+from hatch_kernels.core.records import digest
+from hatch_kernels.frameworks.patching import Wrapper, for_a_while, wrap
+from hatch_kernels.frameworks.warp.patching import leaving_no_trace
+
+#: Warp's own comments: a function's path, and each Python line.
+COMMENTS = re.compile(r"^// .*\.py:\d+$|^ *// .*<L \d+>$", re.MULTILINE)
+_FOLDERS = re.compile(r'^(#line \d+ ").*/', re.MULTILINE)
+# A string, which stays as it is, or a name that Warp made from a function's and a counter.
+_FUNCTION_NAMES = re.compile(r'"(?:[^"\\\n]|\\.)*"|\b(\w+_(?:\d+|callable_[0-9a-f]{12}))(?=\s*[(<,)])')
+
+
+@dataclass(frozen=True)
+class Generated:
+    #: Of the source, without what differs between processes. None if the kernel does not build.
+    digest: str | None
+    functions: list[Any]
+    #: The values of the static expressions that were left until the kernel was built.
+    statics: list[Any]
+
+    def as_key(self) -> str:
+        """The digest. What did not build here, and may yet for a real device, gets one that matches nothing."""
+        return self.digest or os.urandom(16).hex()
+
+
+def generate(kernel: Any, options: dict[str, Any]) -> Generated:
+    """Generate a kernel's source, as if it were alone in its module."""
+    statics: list[Any] = []
+
+    def evaluate(original: Wrapper, adjoint: Any, node: ast.AST) -> Any:
+        result = original(adjoint, node)
+        # Functions that an expression defines are found by their own static values, not here: a factory that keeps
+        # its results would define them in one build and not in the next.
+        if getattr(adjoint, "builder", None) is not None:
+            statics.append(result[0])
+        return result
+
+    with codegen._codegen_lock, for_a_while():
+        wrap(codegen.Adjoint, "evaluate_static_expression", evaluate)
+        if hasattr(codegen.Adjoint, "_promote_mutated_iter_constants"):
+            wrap(codegen.Adjoint, "_promote_mutated_iter_constants", _promote_in_order)
+        try:
+            with built([kernel], options) as builder:
+                source = builder.codegen("cuda")
+        except Exception:  # Warp reports the kernel's error when it is compiled.
+            return Generated(None, [], statics)
+    functions = list(builder.functions)
+    return Generated(digest(normalize(source, [function.native_func for function in functions])), functions, statics)
+
+
+@contextlib.contextmanager
+def built(kernels: Sequence[Any], options: dict[str, Any]) -> Iterator[Any]:
+    """Give Warp's builder of some kernels of one module. Meanwhile the hashes in their names are blank."""
+    hashes = [kernel.hash for kernel in kernels]
+    unique = {number.to_bytes(4): kernel for number, kernel in enumerate(kernels)}
+    hasher = types.SimpleNamespace(unique_kernels=unique, get_unique_kernels=unique.values)
+    with leaving_no_trace():
+        try:
+            yield context.ModuleBuilder(kernels[0].module, options | {"output_arch": None}, hasher=hasher)
+        finally:
+            for kernel, found in zip(kernels, hashes, strict=True):
+                kernel.hash = found
+
+
+def normalize(source: str, function_names: Sequence[str]) -> str:
+    """Take out of generated source its comments, its folders, and the counters that follow the order of imports."""
+    numbers: dict[str, str] = {}
+    for number, name in enumerate(function_names):
+        for prefix in ("", "adj_", "replay_"):
+            numbers.setdefault(prefix + name, f"{prefix}@{number}")
+    source = _FOLDERS.sub(r"\1", COMMENTS.sub("", source))
+    return _FUNCTION_NAMES.sub(lambda match: numbers.get(match[1], match[0]), source)
+
+
+def _promote_in_order(original: Wrapper, adjoint: Any, body: list[ast.stmt]) -> None:
+    """Give Warp a loop's variables one at a time. It walks them as a set, in an order that follows the hash seed."""
+    if adjoint.loop_const_iter_symbols:
+        names = [node for statement in body for node in ast.walk(statement) if isinstance(node, ast.Name)]
+        for name in names:
+            original(adjoint, [name])

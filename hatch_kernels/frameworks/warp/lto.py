@@ -1,0 +1,65 @@
+"""Checking the files that Warp keeps of MathDx's compiles, which it links into modules as it finds them."""
+
+import contextlib
+import functools
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import warp
+from warp._src import build, context
+
+from hatch_kernels.core.records import digest
+from hatch_kernels.frameworks.patching import Wrapper, guard
+from hatch_kernels.frameworks.warp.patching import wrapped
+from hatch_kernels.runtime import scratch
+from hatch_kernels.runtime.files import write_atomically
+from hatch_kernels.runtime.trust import distrust
+
+
+def install() -> None:
+    guard(build, "get_lto_cache_dir", _folder)
+    guard(build, "_build_lto_base", _build)
+
+
+def _folder(original: Wrapper) -> str:
+    """Warp's folder for them, unless it cannot be written or someone else can write to it."""
+    root = Path(warp.config.kernel_cache_dir)
+    if os.access(root, os.W_OK) and not distrust(root):
+        return str(original())
+    return _private_folder()
+
+
+@functools.cache
+def _private_folder() -> str:
+    return str(scratch.new_folder() / "lto")
+
+
+def _build(original: Wrapper, symbol: str, compile_lto: Any, *args: Any, **kwargs: Any) -> Any:
+    """Take what Warp has for a symbol only if it matches the digest that was written when it was compiled."""
+    folder = Path(build.get_lto_cache_dir())
+    seal = folder / f"{build.hash_symbol(symbol)[: build.LTO_CACHE_KEY_LENGTH]}.sha256"
+    if seal.is_file():
+        result = original(symbol, compile_lto, *args, **kwargs)
+        with contextlib.suppress(OSError):
+            if not result[0] or seal.read_bytes() == _digest(symbol, result):
+                return result
+
+    fresh = scratch.new_folder() / "lto"
+    with wrapped(build, "get_lto_cache_dir", lambda original: str(fresh)):
+        result = original(symbol, compile_lto, *args, **kwargs)
+    if result[0]:
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            for path in fresh.iterdir():
+                write_atomically(folder / path.name, path.read_bytes())
+            write_atomically(seal, _digest(symbol, result))
+    shutil.rmtree(fresh.parent, ignore_errors=True)
+    return result
+
+
+def _digest(symbol: str, result: tuple[Any, ...]) -> bytes:
+    """Of a compile's outputs. The toolkit is in it, as Warp's builds for CUDA 12 and 13 share the folder."""
+    outputs = [digest(output) if isinstance(output, bytes) else output for output in result]
+    return digest(repr([symbol, context.runtime.toolkit_version, outputs])).encode()
