@@ -223,7 +223,8 @@ class Writer:
             self.late.append(self.definitions[-1].replace(first_value, HOLE))
             return self.static(expression) if pair in CONTAINERS or self.random.random() < 0.6 else expression
         if chance < 0.16:  # One static expression stands twice, and the first has the open value.
-            static = self.static(self.define((f"N = itertools.cycle([V, {first_value}])", "next(N)"), HOLE))
+            # It is spelled so that Warp runs it at once. One that waits for a build runs any number of times.
+            static = f"wp.static({self.define((f'N = itertools.cycle([V, {first_value}])', 'next(N)'), HOLE)})"
             return f"({static} if True else {static})"
         if chance < 0.42:
             expression = self.static(self.define(self.random.choice(CONTAINERS), HOLE))

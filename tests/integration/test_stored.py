@@ -9,7 +9,15 @@ from tests.support import REPO, result
 
 STORED = REPO / "tests/stored/26b7373/warp"
 WHEEL = STORED / "pinned-1.0-py3-none-any.whl"
-EXACT = {"plain": 7.0, "shadowed": 6.0, "static": 13.0, "made": 9.0, "closures": 1.500000000003, "header": 5.0}
+EXACT = {
+    "plain": 7.0,
+    "shadowed": 6.0,
+    "static": 13.0,
+    "made": 9.0,
+    "generic": 8.0,
+    "closures": 1.500000000003,
+    "header": 5.0,
+}
 USE = "import sys, hatch_kernels, pinned; hatch_kernels.activate(); print('RESULT', *map(pinned.run, sys.argv[1:]))"
 
 pytestmark = pytest.mark.skipif(hardware.this_platform() != "linux-x86_64", reason="the stored code is for x86-64")
@@ -33,5 +41,5 @@ def test_the_cache_serves_and_clean_keeps_it(box):
 
 def test_a_key_that_left_something_out_is_not_accepted(box):
     box.unpack(WHEEL)
-    assert result(box.python("-c", USE, "inexact", "generic", GRAVITY=2)) == "2.0 8.0"
-    assert box.sources() == ["jit", "jit"]
+    assert result(box.python("-c", USE, "inexact", GRAVITY=2)) == "2.0"
+    assert box.sources() == ["jit"]

@@ -62,16 +62,20 @@ def generate(kernel: Any, options: dict[str, Any]) -> Generated:
 
 @contextlib.contextmanager
 def built(kernels: Sequence[Any], options: dict[str, Any]) -> Iterator[Any]:
-    """Give Warp's builder of some kernels of one module. Meanwhile the hashes in their names are blank."""
-    hashes = [kernel.hash for kernel in kernels]
+    """Give Warp's builder of some kernels of one module. What Warp's hasher notes on them is blank meanwhile."""
+    noted = [(kernel.hash, kernel.grid_stride) for kernel in kernels]
     unique = {number.to_bytes(4): kernel for number, kernel in enumerate(kernels)}
     hasher = types.SimpleNamespace(unique_kernels=unique, get_unique_kernels=unique.values)
     with leaving_no_trace():
         try:
+            for kernel in kernels:
+                kernel.grid_stride = True
+                if not hasattr(kernel.adj, "kernel_dim"):  # It has not been hashed yet, which works that out.
+                    kernel.adj.get_references()
             yield context.ModuleBuilder(kernels[0].module, options | {"output_arch": None}, hasher=hasher)
         finally:
-            for kernel, found in zip(kernels, hashes, strict=True):
-                kernel.hash = found
+            for kernel, (found, grid_stride) in zip(kernels, noted, strict=True):
+                kernel.hash, kernel.grid_stride = found, grid_stride
 
 
 def normalize(source: str, function_names: Sequence[str]) -> str:

@@ -204,11 +204,16 @@ def _has_the_code_of(owner: _Owner, kernel: Any, prints: Fingerprints) -> bool:
     if kernel.is_generic:
         return coverage.reach_the_same(first, kernel, prints)
     if not owner.sources:
-        return _is_known_whole(kernel, prints) or prints.generated(first).digest == prints.generated(kernel).digest
+        return _is_known_whole(kernel, prints) or _is_alike(prints.generated(first).digest, kernel, prints)
     block_dim = prints.options["block_dim"]
     if block_dim not in owner.sources:
         if first is kernel:
             return True
         block_dim = next(iter(owner.sources))  # It was loaded with another, and only that can be compared.
         prints = Fingerprints(prints.options | {"block_dim": block_dim})
-    return owner.sources[block_dim] == prints.generated(kernel).digest
+    return _is_alike(owner.sources[block_dim], kernel, prints)
+
+
+def _is_alike(source: str | None, kernel: Any, prints: Fingerprints) -> bool:
+    """Whether a kernel's source has this digest. One that does not build yet may come to differ."""
+    return source is not None and source == prints.generated(kernel).digest

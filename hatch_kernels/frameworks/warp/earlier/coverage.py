@@ -2,12 +2,16 @@
 
 import ast
 import enum
+import functools
+import linecache
+import math
 import types
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 import warp
+from warp._src import codegen
 
 from hatch_kernels.frameworks.warp import values
 from hatch_kernels.frameworks.warp.coverage import Coverage
@@ -40,7 +44,8 @@ class EarlierCoverage(Coverage):
         """Check a generic function's instance, whose static expressions ran again when it was made.
 
         The key holds the values that they had when the template was defined. A build may have set a global in between,
-        and left no sign of it. What a closure holds, functions and the members of enums are taken not to have changed.
+        and left no sign of it. What a closure holds, functions, the members of enums and constants that their module
+        sets once are taken not to have changed.
         """
         written = Scope(scope.adjoint, scope.describe, is_template=True)
         described = {*scope.names(), *scope.static_names}
@@ -72,8 +77,18 @@ def _may_have_lost_a_static(scope: Scope) -> bool:
 
 
 def _is_settled(scope: Scope, name: Dotted) -> bool:
-    """Whether a name is a closure's, a built-in or Warp's own, or stands for a function or for an enum's member."""
-    root = scope.outside(name[0])
-    if root is None or root is warp or name[0] in scope.adjoint.func.__code__.co_freevars:
+    """Whether a name is taken to have kept its value since a function was defined."""
+    root, value = scope.outside(name[0]), scope.look_up_in_python(name)
+    code = scope.adjoint.func.__code__
+    if root is None or root is warp or root is math or name[0] in code.co_freevars:
         return True
-    return isinstance(scope.look_up_in_python(name), enum.Enum | types.FunctionType)
+    if isinstance(value, enum.Enum | types.FunctionType):
+        return True
+    is_constant = len(name) == 1 and type(value) in (bool, int, float, str, tuple)
+    return is_constant and _assignments_in("".join(linecache.getlines(code.co_filename)))[name[0]] <= 1
+
+
+@functools.lru_cache(maxsize=4)
+def _assignments_in(source: str) -> Counter[str]:
+    names = codegen.iter_ast_nodes_of_types(ast.parse(source), ast.Name)
+    return Counter(name.id for name in names if isinstance(name.ctx, ast.Store))
