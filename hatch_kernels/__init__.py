@@ -5,7 +5,7 @@ Every shipped package imports this module as it starts, so each public name is i
 
 from __future__ import annotations
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 TYPE_CHECKING = False  # Importing typing for this would cost more than the whole of activation.
 if TYPE_CHECKING:

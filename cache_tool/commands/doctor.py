@@ -128,4 +128,4 @@ def _bundle_problems(folders: list[Path], toolchains: Toolchains) -> Iterator[st
         for name, versions in () if damage else Bundle(folder).manifest.frameworks.items():
             if (found := toolchains.found.get(name)) and found.framework_version not in versions:
                 miss = version_miss(name, found.framework_version, versions)
-                yield f"{folder.name}: {miss.reason}. {miss.advice}"
+                yield f"{layout.distribution_of(str(folder))}: {miss.reason}. {miss.advice}"

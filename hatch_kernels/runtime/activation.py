@@ -16,8 +16,17 @@ _SERVED = "__hatch_kernels_served__"
 _hooked = False
 
 
+def is_on(name: str) -> bool:
+    """Read a variable that is a switch. What parses it is imported only if it is set."""
+    if not os.environ.get(name):
+        return False
+    from hatch_kernels.runtime import environment
+
+    return environment.is_on(name)
+
+
 def disabled() -> bool:
-    return os.environ.get("KCACHE_DISABLE", "").strip().lower() in ("1", "true", "yes", "on")
+    return is_on("KCACHE_DISABLE")
 
 
 def activate(package: str | None = None) -> None:

@@ -123,7 +123,7 @@ class Loader:
             shipped = bundle.manifest.frameworks.get(framework)
             if shipped and version not in shipped:
                 miss = version_miss(framework, version, shipped)
-                message = f"{bundle.path.name} compiles its kernels: {miss.reason}. {miss.advice}"
+                message = f"{bundle.name} compiles its kernels: {miss.reason}. {miss.advice}"
                 warn_once((framework, "version"), message)
 
 

@@ -14,7 +14,7 @@ from hatch_kernels.frameworks.files.signature import Signature
 from hatch_kernels.frameworks.files.source import VERSION
 
 _LLVM = ["llvmlite>=0.50,<0.51"]
-_NVVM = ["cuda-bindings>=13,<14", "cuda-pathfinder>=1.5", "cuda-toolkit[nvvm,nvjitlink]>=13,<14"]
+_NVVM = ["cuda-bindings>=12.9.4,<14", "cuda-pathfinder>=1.5", "cuda-toolkit[nvvm,nvjitlink]>=13,<14"]
 _REQUIREMENTS: dict[tuple[str, Kind], list[str]] = {
     (".ll", "cpu"): _LLVM,
     (".bc", "cpu"): _LLVM,
