@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import sys
 
 from hatch_kernels.core import adapters, layout
 from hatch_kernels.runtime.import_hook import when_imported
+from hatch_kernels.runtime.switches import is_on
 
 #: The bundles of the packages that were activated, in that order. A process may import this package twice, as under
 #: ``mock.patch.dict(sys.modules)``. The first copy goes on serving, so the list is kept where both find it.
@@ -14,15 +14,6 @@ bundle_paths: list[str] = vars(sys).setdefault("_hatch_kernels_bundles", [])
 #: Set on a framework's module, so that no second copy of this package patches it again.
 _SERVED = "__hatch_kernels_served__"
 _hooked = False
-
-
-def is_on(name: str) -> bool:
-    """Read a variable that is a switch. What parses it is imported only if it is set."""
-    if not os.environ.get(name):
-        return False
-    from hatch_kernels.runtime import environment
-
-    return environment.is_on(name)
 
 
 def disabled() -> bool:

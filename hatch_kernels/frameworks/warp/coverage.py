@@ -53,6 +53,9 @@ class Coverage:
         yield from (f"warp.config.{name}" for name in self.observer.settings - _KNOWN_SETTINGS)
         for kernel in self.kernels:
             self.prints.structure(kernel)
+        for adjoint in list(self.observer.reads):
+            # A factory gives each instance of a template new functions, which are compared by their digests.
+            self.prints.of_values(list(adjoint.resolved_static_expressions.values()))
         nodes = self.prints.nodes()
         scopes = {scope.adjoint: scope for node in nodes for scope in node.scopes}
         templates = {(adjoint.func, adjoint.source): scope for adjoint, scope in scopes.items()}
@@ -79,8 +82,8 @@ class Coverage:
             yield f"a static expression in {instance.fun_name}"
         twin, reads = self.observer.parse_again(instance, scope.syntax.attributes)
         yield from self._gaps_in(scope, reads)
-        then, now = (tuple(each.resolved_static_expressions.items()) for each in (instance, twin))
-        if values.identify(then) != values.identify(now):
+        then, now = (list(each.resolved_static_expressions.items()) for each in (instance, twin))
+        if not self._are_equal(then, now):
             yield f"an earlier value of a static expression in {instance.fun_name}"
 
     def _gaps_in(self, scope: Scope, reads: Reads) -> Iterator[str]:
@@ -118,7 +121,13 @@ class Coverage:
             return attribute in [field[0] for field in owner._fields_]
         return type(owner) in warp_types.scalar_and_bool_types and attribute == "value"
 
+    def _are_equal(self, first: list[Any], second: list[Any]) -> bool:
+        return self.prints.of_values(first) == self.prints.of_values(second)
+
     def _covers_static(self, scope: Scope, static: Static) -> bool:
+        place = (static.call.lineno, static.call.col_offset)
+        if place in scope.static_values:
+            return values.is_whole(static.value) and self._are_equal([static.value], [scope.static_values[place]])
         if not scope.is_pure(static.call):
             return False
         for name in argument_names(static.call):

@@ -4,6 +4,7 @@ Warp's own hash cuts numbers to 32 bits and leaves out their types. It misses a 
 not called, a default argument, a user's operator, the work of a code transformer, and some values of ``wp.static``.
 """
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -45,6 +46,10 @@ class Fingerprints:
         self._nodes: dict[Any, Node] = {}
         self._structures: dict[Any, tuple[str, bool]] = {}
         self._generated: dict[Any, Generated] = {}
+
+    @functools.cached_property
+    def options_hash(self) -> int:
+        return hash(repr(self.options))
 
     def structure(self, kernel: Any) -> str:
         """The digest of all that can be told of a kernel from its text and the values of its names."""

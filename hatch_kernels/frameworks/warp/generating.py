@@ -13,7 +13,7 @@ from warp._src import codegen, context
 
 from hatch_kernels.core.records import digest
 from hatch_kernels.frameworks.patching import Wrapper, for_a_while, wrap
-from hatch_kernels.frameworks.warp.patching import leaving_no_trace
+from hatch_kernels.frameworks.warp.patching import defining_quietly, leaving_no_trace
 
 #: Warp's own comments: a function's path, and each Python line.
 COMMENTS = re.compile(r"^// .*\.py:\d+$|^ *// .*<L \d+>$", re.MULTILINE)
@@ -66,7 +66,7 @@ def built(kernels: Sequence[Any], options: dict[str, Any]) -> Iterator[Any]:
     noted = [(kernel.hash, kernel.grid_stride) for kernel in kernels]
     unique = {number.to_bytes(4): kernel for number, kernel in enumerate(kernels)}
     hasher = types.SimpleNamespace(unique_kernels=unique, get_unique_kernels=unique.values)
-    with leaving_no_trace():
+    with leaving_no_trace(), defining_quietly():
         try:
             for kernel in kernels:
                 kernel.grid_stride = True

@@ -10,22 +10,24 @@ import weakref
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from warp._src import codegen, context
 
 from hatch_kernels.frameworks.patching import Wrapper, guard
-from hatch_kernels.frameworks.warp import coverage
-from hatch_kernels.frameworks.warp.earlier.fingerprint import EarlierFingerprints
 from hatch_kernels.frameworks.warp.fingerprint import Fingerprints
+
+if TYPE_CHECKING:  # What a start from a wheel does not need is imported where it is used.
+    from hatch_kernels.frameworks.warp.earlier.fingerprint import EarlierFingerprints
 
 
 @dataclass
 class _Owner:
     """The kernel that had one of Warp's hashes first."""
 
-    structure: str
     kernel: "weakref.ref[Any]"
+    #: The structure that it was loaded with. Until then, it is compared as it is at the time.
+    structure: str | None = None
     #: By block_dim, the digest of the source that it was loaded with, if its structure does not tell that.
     sources: dict[int, str | None] = field(default_factory=dict)
 
@@ -72,10 +74,12 @@ class State:
             if not is_confirmed:
                 self.confirm()
             for found, kernel in self.kernels.items():
+                owner = _owners.setdefault(found, _Owner(weakref.ref(kernel)))
+                owner.structure = self.prints.structure(kernel)
                 if kernel not in self.sources:
                     _note_complete(kernel, self.prints)
-                elif found in _owners:
-                    _owners[found].sources[self.prints.options["block_dim"]] = self.prints.generated(kernel).digest
+                else:
+                    owner.sources[self.prints.options["block_dim"]] = self.prints.generated(kernel).digest
 
     def _know_by_source(self, kernels: Iterable[Any]) -> None:
         for kernel in kernels:
@@ -110,7 +114,9 @@ def _one_moment() -> Iterator[dict[int, Fingerprints]]:
 
 def _are_complete(kernels: list[Any], prints: Fingerprints) -> bool:
     """Whether these kernels' structures hold all that the generator reads. Each is built once to see."""
-    options = _options_hash(prints)
+    from hatch_kernels.frameworks.warp import coverage
+
+    options = prints.options_hash
     unseen = [kernel for kernel in kernels if options not in _complete.get(prints.structure(kernel), ())]
     if coverage.Coverage(prints, unseen).first_gap():
         return False
@@ -120,11 +126,7 @@ def _are_complete(kernels: list[Any], prints: Fingerprints) -> bool:
 
 
 def _note_complete(kernel: Any, prints: Fingerprints) -> None:
-    _complete.setdefault(prints.structure(kernel), set()).add(_options_hash(prints))
-
-
-def _options_hash(prints: Fingerprints) -> int:
-    return hash(repr(prints.options))
+    _complete.setdefault(prints.structure(kernel), set()).add(prints.options_hash)
 
 
 def _adopt(module: Any) -> None:
@@ -134,6 +136,8 @@ def _adopt(module: Any) -> None:
         if [kernel for kernel, found in hasher.kernel_hashes.items() if _salt(found, kernel, prints)]:
             module.mark_modified()
             return
+        for found, kernel in hasher.unique_kernels.items() if module.execs else ():
+            _owners[found].structure = prints.structure(kernel)
 
 
 def _hash_module(original: Wrapper, hasher: Any, kernels: Iterable[Any], options: dict[str, Any]) -> None:
@@ -150,7 +154,9 @@ def _hash_module(original: Wrapper, hasher: Any, kernels: Iterable[Any], options
 def _in_order(kernels: list[Any], prints: Fingerprints) -> list[Any]:
     """Sort the kernels that may collide. Warp holds them in a set, and which keeps the hash must not be chance."""
     namesakes = Counter(kernel.key for kernel in kernels)
-    earlier = EarlierFingerprints(prints.options)
+    if len(namesakes) == len(kernels):
+        return kernels
+    earlier = _earlier_fingerprints(prints)
     twins = Counter(prints.structure(kernel) for kernel in kernels if namesakes[kernel.key] > 1)
 
     def rank(kernel: Any) -> tuple[str, ...]:
@@ -183,27 +189,35 @@ def _salt(found: bytes, kernel: Any, prints: Fingerprints) -> str | None:
 
     A salt is in the names of stored binaries' symbols, so it is the first scheme's wherever that gave one.
     """
-    structure = prints.structure(kernel)
-    owner = _owners.setdefault(found, _Owner(structure, weakref.ref(kernel)))
-    if owner.structure != structure:
-        return EarlierFingerprints(prints.options).structure(kernel)
-    if _has_the_code_of(owner, kernel, prints):
+    owner = _owners.setdefault(found, _Owner(weakref.ref(kernel)))
+    first = owner.kernel()
+    if owner.structure is None and (first is None or first is kernel):
+        owner.kernel = weakref.ref(kernel)
+        if kernel.is_generic:  # It is never loaded itself, and its overloads may be at any time.
+            owner.structure = prints.structure(kernel)
         return None
-    earlier = EarlierFingerprints(prints.options)
+    structure = prints.structure(kernel)
+    is_same_structure = structure == (owner.structure or prints.structure(first))
+    if is_same_structure and _has_the_code_of(owner, kernel, prints):
+        return None
+    earlier = _earlier_fingerprints(prints)
+    if not is_same_structure or kernel.is_generic:
+        return earlier.structure(kernel)
     if earlier.is_dynamic(kernel):
         return earlier.statics(kernel)
-    return structure if kernel.is_generic else prints.generated(kernel).digest or structure
+    return prints.generated(kernel).digest or structure
 
 
 def _has_the_code_of(owner: _Owner, kernel: Any, prints: Fingerprints) -> bool:
     """Compare two kernels of one structure."""
     first = owner.kernel()
-    if not owner.sources and (first is None or first is kernel):
-        owner.kernel = weakref.ref(kernel)
-        return True
-    if kernel.is_generic:
-        return coverage.reach_the_same(first, kernel, prints)
     if not owner.sources:
+        if first is None or first is kernel:
+            return True
+        if kernel.is_generic:
+            from hatch_kernels.frameworks.warp import coverage
+
+            return coverage.reach_the_same(first, kernel, prints)
         return _is_known_whole(kernel, prints) or _is_alike(prints.generated(first).digest, kernel, prints)
     block_dim = prints.options["block_dim"]
     if block_dim not in owner.sources:
@@ -212,6 +226,12 @@ def _has_the_code_of(owner: _Owner, kernel: Any, prints: Fingerprints) -> bool:
         block_dim = next(iter(owner.sources))  # It was loaded with another, and only that can be compared.
         prints = Fingerprints(prints.options | {"block_dim": block_dim})
     return _is_alike(owner.sources[block_dim], kernel, prints)
+
+
+def _earlier_fingerprints(prints: Fingerprints) -> "EarlierFingerprints":
+    from hatch_kernels.frameworks.warp.earlier.fingerprint import EarlierFingerprints
+
+    return EarlierFingerprints(prints.options)
 
 
 def _is_alike(source: str | None, kernel: Any, prints: Fingerprints) -> bool:

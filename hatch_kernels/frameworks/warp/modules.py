@@ -12,7 +12,7 @@ from hatch_kernels.core.adapter import Recipe
 from hatch_kernels.core.records import digest, dump
 from hatch_kernels.core.targets import Kind, Target
 from hatch_kernels.core.variants import Spec
-from hatch_kernels.frameworks.warp import earlier, hasher, headers, specs, support, values
+from hatch_kernels.frameworks.warp import hasher, headers, specs, support, values
 from hatch_kernels.frameworks.warp.fingerprint import Fingerprints
 from hatch_kernels.frameworks.warp.headers import Headers
 from hatch_kernels.runtime.cache import default_cache
@@ -75,6 +75,8 @@ class WarpModule:
 
     def earlier_specs(self, kind: Kind, block_dim: int) -> list[Spec]:
         """The module's spec under the first scheme, if that key holds all that the module reads."""
+        from hatch_kernels.frameworks.warp import earlier
+
         with codegen._codegen_lock:
             kernels, options = self.kernels(block_dim), self.options(block_dim)
             return earlier.exact_specs(self.module, kernels, kind, options, self.headers(kind, block_dim))

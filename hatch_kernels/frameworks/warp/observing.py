@@ -17,6 +17,7 @@ import warp
 from warp._src import codegen, deterministic
 
 from hatch_kernels.frameworks.patching import Wrapper, for_a_while, replace, wrap
+from hatch_kernels.frameworks.warp.patching import defining_quietly
 from hatch_kernels.frameworks.warp.syntax import Dotted, syntax_of
 
 _GENERATORS_OWN = (ast.AST, codegen.Var, codegen.Adjoint)
@@ -93,7 +94,7 @@ class Observer:
         twin = codegen.Adjoint.__new__(codegen.Adjoint)
         reads = self.reads[twin] = Reads()
         parse = codegen.Adjoint.__init__
-        with self.watching(), self._reading((reads, attributes)):
+        with self.watching(), defining_quietly(), self._reading((reads, attributes)):
             parse(twin, adjoint.func, adjoint.arg_types, source=adjoint.source)
         return twin, reads
 

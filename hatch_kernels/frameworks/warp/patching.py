@@ -1,10 +1,11 @@
 """Wrapping parts of Warp's code generator for a while."""
 
 import contextlib
+import threading
 from collections.abc import Iterator
 from typing import Any
 
-from warp._src import codegen, types
+from warp._src import codegen, context, types
 
 from hatch_kernels.frameworks.patching import Wrapper, for_a_while, guard
 
@@ -42,3 +43,24 @@ def leaving_no_trace() -> Iterator[None]:
             for kind, storage in tiles.values():
                 kind.storage = storage
             before.clear()
+
+
+@contextlib.contextmanager
+def defining_quietly() -> Iterator[None]:
+    """Let a static expression that we run define functions, without Warp taking their modules as changed."""
+    thread = threading.get_ident()
+
+    def mark_modified(original: Wrapper, module: Any) -> None:
+        if threading.get_ident() != thread:
+            original(module)
+
+    def register(original: Wrapper, module: Any, *args: Any, **kwargs: Any) -> None:
+        before = module.has_unresolved_static_expressions
+        original(module, *args, **kwargs)
+        if threading.get_ident() == thread:
+            module.has_unresolved_static_expressions = before
+
+    with codegen._codegen_lock, for_a_while():
+        guard(context.Module, "mark_modified", mark_modified)
+        guard(context.Module, "register_function", register)
+        yield

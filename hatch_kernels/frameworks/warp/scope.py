@@ -12,6 +12,7 @@ from typing import Any
 import warp
 from warp._src import codegen, context
 
+from hatch_kernels.frameworks.warp.patching import defining_quietly
 from hatch_kernels.frameworks.warp.syntax import Dotted, argument_names, dotted, syntax_as_written, syntax_of
 from hatch_kernels.frameworks.warp.values import PURE_BUILTINS, Describer, is_warps_type
 
@@ -37,7 +38,9 @@ class Scope:
         self.outside: Callable[[str], Any] = self._outside.get
         #: The names in static expressions whose values were described whole.
         self.static_names: set[Dotted] = set()
-        #: Whether it has a static expression whose value only running it can tell.
+        #: The values of the static expressions that were run to be described, by their places in the source.
+        self.static_values: dict[tuple[int, int], Any] = {}
+        #: Whether it has a static expression whose value only building it can tell.
         self.dynamic = False
 
     def own_facts(self) -> list[str]:
@@ -45,7 +48,8 @@ class Scope:
         adjoint, describe = self.adjoint, self.describe
         facts = [self._text()]
         facts += [f"{name}:{describe(kind)}" for name, kind in adjoint.arg_types.items()]
-        facts += [f"{code}={describe(value)}" for code, value in adjoint.resolved_static_expressions.items()]
+        if not self.reruns_statics:
+            facts += [f"{code}={describe(value)}" for code, value in adjoint.resolved_static_expressions.items()]
         return facts
 
     def outer_facts(self) -> list[str]:
@@ -94,7 +98,7 @@ class Scope:
         text = f"{adjoint.source}{[getattr(adjoint, flag) for flag in _FLAGS]}"
         if adjoint.transformers:
             return text + dump(adjoint.tree, self.describe)
-        if self.repeats_a_call():
+        if not self.reruns_statics and self.repeats_a_call():
             for node in codegen.iter_ast_nodes_of_types(adjoint.tree, ast.Constant, ast.Name):
                 if type(node) is ast.Constant or hasattr(node, "warp_func"):
                     text += dump(node, self.describe)
@@ -106,12 +110,25 @@ class Scope:
 
     def _static_facts(self, call: ast.Call) -> list[str]:
         """Describe the names in a static expression. Most only index a list, which then stands for their values."""
-        facts = []
+        names = argument_names(call)
+        outer = {name: self.look_up_in_python(name) for name in names if not self._is_a_local_to_statics(name)}
+        if self.reruns_statics and not any(map(self.syntax.is_local, names)):
+            is_plain = None not in map(Describer(repr).plain, outer.values())
+            if not (is_plain and self.is_pure(call)):
+                return [self._run_static(call)]
         self.dynamic |= not self.is_pure(call)
-        for name in argument_names(call):
-            if not self._is_a_local_to_statics(name):
-                facts.append(self._static_fact(name, self.look_up_in_python(name)))
-        return facts
+        return [self._static_fact(name, value) for name, value in outer.items()]
+
+    def _run_static(self, call: ast.Call) -> str:
+        """Describe the value that an instance of this template would get now, such as a function from a factory."""
+        try:
+            with defining_quietly():
+                value = self.adjoint.evaluate_static_expression(call)[0]
+        except Exception:  # It may stand in a branch that is never built.
+            self.dynamic = True
+            return "fails"
+        self.static_values[call.lineno, call.col_offset] = value
+        return self.describe(value)
 
     def _static_fact(self, name: Dotted, value: Any) -> str:
         described = self.describe.plain(value)

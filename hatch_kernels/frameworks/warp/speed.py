@@ -32,6 +32,7 @@ def install() -> None:
     guard(_as_the_generator_sees("inspect"), "getsourcefile", source_file)
     guard(context.Module, "register_kernel", _register)
     guard(context.Module, "register_function", _register)
+    guard(context.Runtime, "__init__", _start_devices)
 
 
 def _as_the_generator_sees(name: str) -> types.ModuleType:
@@ -42,9 +43,15 @@ def _as_the_generator_sees(name: str) -> types.ModuleType:
     return view
 
 
-def _register(original: Wrapper, *args: Any, **kwargs: Any) -> None:
-    original(*args, **kwargs)
-    collector.skip_new_objects_if_starting()
+def _register(original: Wrapper, module: Any, defined: Any, *args: Any, **kwargs: Any) -> None:
+    original(module, defined, *args, **kwargs)
+    collector.note_definition(defined.func.__code__)
+
+
+def _start_devices(original: Wrapper, runtime: Any) -> None:
+    before = collector.memory_in_use()
+    original(runtime)
+    collector.allow_growth(since=before)
 
 
 def dedent(original: Wrapper, text: str) -> Any:

@@ -25,8 +25,6 @@ class EarlierCoverage(Coverage):
         for reads in self.observer.reads.values():
             # A factory in a static expression makes new functions at each build. They are known by their digests.
             self.prints.of_values([static.value for static in reads.statics])
-        for adjoint in self.observer.reads:
-            self.prints.of_values(list(adjoint.resolved_static_expressions.values()))
         scopes = [scope for node in self.prints.nodes() for scope in node.scopes]
         if getattr(warp.config, "legacy_scalar_return_types", False) and any(scope.static_names for scope in scopes):
             yield "warp.config.legacy_scalar_return_types"
@@ -54,10 +52,8 @@ class EarlierCoverage(Coverage):
                 yield f"{'.'.join(name)}, in a static expression in {instance.fun_name}"
         held = scope.adjoint.resolved_static_expressions
         for code, value in instance.resolved_static_expressions.items():
-            if code in held:
-                is_held = self.prints.of_values([value]) == self.prints.of_values([held[code]])
-            else:  # It needs an argument's type.
-                is_held = not scope.dynamic
+            # One that the template lacks needs an argument's type.
+            is_held = self._are_equal([value], [held[code]]) if code in held else not scope.dynamic
             if not is_held:
                 yield f"a static expression in {instance.fun_name}"
 
