@@ -25,7 +25,8 @@ class Guard(NamedTuple):
 
 CACHE, WHEEL, BUILD = (f"integration/test_{name}_faults.py::test_" for name in ("cache", "wheel", "build"))
 UNIT = "unit/test_cache.py::test_"
-MODULES = "frameworks/warp/modules.py"
+MODULES, HASHER, SPECS = (f"frameworks/warp/{name}.py" for name in ("modules", "hasher", "specs"))
+HARM, HEADERS = (f"integration/test_warp_{name}.py::test_" for name in ("harm", "headers"))
 # fmt: off
 GUARDS = [
     Guard("eight processes", "runtime/cache.py",
@@ -41,7 +42,7 @@ GUARDS = [
     Guard("cleaned meanwhile", "runtime/scratch.py",
           "in (False, True):", "in (True,):", f"{CACHE}the_cache_is_cleaned_during_a_compile_and_during_a_load"),
     Guard("nothing writable", "frameworks/warp/switches.py",
-          'wrap(build, "init_kernel_cache", _init_cache)', "pass", f"{CACHE}nothing_can_be_kept"),
+          'guard(build, "init_kernel_cache", _init_cache)', "pass", f"{CACHE}nothing_can_be_kept"),
     Guard("saved graph", "frameworks/warp/serving.py",
           "loaded.binary_path = str(folder / binary_name)", "os.unlink(folder / binary_name)",
           f"{WHEEL}a_graph_is_saved_after_a_hit_and_a_clean"),
@@ -55,15 +56,30 @@ GUARDS = [
           "each.is_dir(follow_symlinks=False)", "each.is_dir()",
           "unit/test_kcache.py::test_clean_removes_only_what_the_cache_wrote"),
 
-    Guard("changed global", MODULES,
-          "{found.hex()} {exact}", "{found.hex()}", f"{CACHE}a_global_that_warps_hash_misses"),
+    Guard("changed global", HASHER,
+          "{found.hex()} {self.prints.structure(kernel)}", "{found.hex()}", f"{CACHE}a_global_that_warps_hash_misses"),
+    Guard("read outside the key", HASHER,
+          "if coverage.Coverage(prints, unseen).first_gap():", "if False:",
+          "differential/test_keys.py::test_different_code_has_different_keys"),
+    Guard("inexact earlier key", "frameworks/warp/earlier/__init__.py",
+          "if EarlierCoverage(prints, list(kernels.values())).first_gap():", "if False:",
+          "integration/test_stored.py::test_a_key_that_left_something_out_is_not_accepted"),
+    Guard("file outside the key", "frameworks/warp/jit.py",
+          "    if unexpected:", "    if False:", f"{HEADERS}what_reads_a_file_outside_its_key_is_not_kept"),
+    Guard("damaged LTO file", "frameworks/warp/lto.py",
+          "seal.read_bytes() == _digest(symbol, result)", "True", f"{HEADERS}a_damaged_lto_file_is_compiled_again"),
+    Guard("header outside a file's key", "frameworks/files/compilers/nvrtc.py",
+          "enclosure.check()", "pass",
+          "files/test_headers.py::test_a_header_that_is_read_and_is_not_in_the_key_fails_the_compile"),
+    Guard("garbage", "runtime/collector.py",
+          "if _start.has_outgrown_its_limit():", "if False:", f"{HARM}garbage_is_not_kept"),
     Guard("two closures", "frameworks/warp/serving.py",
           "hasher.install()", "pass", f"{CACHE}closures_keep_their_own_values"),
     Guard("edited header", MODULES,
-          ", digest(dump(self.headers(kind, block_dim)))]", "]", f"{WHEEL}an_edited_header"),
-    Guard("another option", MODULES,
+          'included.found.digest or ""', '""', f"{WHEEL}an_edited_header"),
+    Guard("another option", SPECS,
           "options=_key_options(options, kind) |", "options={} |", f"{WHEEL}another_option_is_named"),
-    Guard("same code elsewhere", MODULES,
+    Guard("same code elsewhere", SPECS,
           '(_CUDA_OPTIONS if kind == "cpu" else _CPU_OPTIONS)', "set()",
           "integration/test_key.py::test_the_hosts_options_are_not_in_a_cuda_key"),
 

@@ -46,17 +46,28 @@ def every() -> list[Framework]:
 
 
 def _declared_in(folder: str) -> list[tuple[str, str]]:
+    """The adapters that the distributions in a folder or a zip declare."""
+    read = _read_file
     try:
-        distributions = [name for name in os.listdir(folder or ".") if name.endswith(".dist-info")]
+        names = os.listdir(folder or ".")
+    except NotADirectoryError:
+        from hatch_kernels.core import zipped
+
+        names, read = zipped.names_in(folder), zipped.read
     except (OSError, TypeError):
         return []
     declared = []
-    for distribution in distributions:
+    for distribution in (name for name in names if name.endswith(".dist-info")):
         try:
-            with open(os.path.join(folder, distribution, "entry_points.txt"), "rb") as file:
-                section = file.read().partition(_GROUP)[2].partition(b"\n[")[0].decode(errors="replace")
+            entry_points = read(os.path.join(folder, distribution, "entry_points.txt"))
         except OSError:
             continue
+        section = entry_points.partition(_GROUP)[2].partition(b"\n[")[0].decode(errors="replace")
         pairs = (line.partition("=") for line in section.splitlines())
         declared += [(name.strip(), value.strip()) for name, equals, value in pairs if equals]
     return declared
+
+
+def _read_file(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()

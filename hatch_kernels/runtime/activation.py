@@ -8,6 +8,10 @@ from hatch_kernels.core import adapters, layout
 from hatch_kernels.runtime.import_hook import when_imported
 from hatch_kernels.runtime.switches import is_on
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 #: The bundles of the packages that were activated, in that order. A process may import this package twice, as under
 #: ``mock.patch.dict(sys.modules)``. The first copy goes on serving, so the list is kept where both find it.
 bundle_paths: list[str] = vars(sys).setdefault("_hatch_kernels_bundles", [])
@@ -22,6 +26,15 @@ def disabled() -> bool:
 
 def activate(package: str | None = None) -> None:
     """Serve every kernel framework in this process from the cache, and from the bundles of ``package``."""
+    _without_harm("hatch-kernels", lambda: _activate(package))
+
+
+def add_bundles(package: str) -> None:
+    """Bring in the installed bundles that serve a package."""
+    bundle_paths.extend([path for path in layout.installed_bundles(package) if path not in bundle_paths])
+
+
+def _activate(package: str | None) -> None:
     global _hooked
     if disabled():
         return
@@ -29,37 +42,29 @@ def activate(package: str | None = None) -> None:
         add_bundles(package)
     if not _hooked:
         for name in adapters.names():
-            when_imported(name, _serve)
+            when_imported(name, lambda name: _without_harm(name, lambda: _serve(name)))
         _hooked = True
 
 
-def add_bundles(package: str) -> None:
-    """Bring in the installed bundles that serve a package."""
-    try:
-        found = layout.installed_bundles(package)
-    except Exception as error:  # This runs inside the package's import, which must succeed.
-        from hatch_kernels.runtime.notices import warn_of_fault
-
-        warn_of_fault(error)
-        return
-    bundle_paths.extend([path for path in found if path not in bundle_paths])
-
-
 def _serve(name: str) -> None:
-    """Hand a framework's loads to the loader. Its import fails only if ``KCACHE_JIT`` forbids what would follow."""
-    from hatch_kernels.core.errors import KernelMissError
-    from hatch_kernels.runtime import leaving
+    """Hand a framework's loads to the loader."""
+    from hatch_kernels.runtime.loader import shared_loader
 
     framework = vars(sys.modules[name])
-    if _SERVED in framework:
-        return
-    try:
-        from hatch_kernels.runtime.loader import shared_loader
-
+    if _SERVED not in framework:
         add_bundles(name)  # Those from `kcache pack` belong to the framework.
         adapters.get(name).serve(shared_loader())
-    except KernelMissError:
-        raise
+        framework[_SERVED] = True
+
+
+def _without_harm(subject: str, start: Callable[[], None]) -> None:
+    """Run a step inside one of the program's imports, which fails only if ``KCACHE_JIT`` forbids what would follow."""
+    try:
+        start()
     except Exception as error:
-        leaving.leave_after_fault(name, name, error)
-    framework[_SERVED] = True
+        from hatch_kernels.core.errors import KernelMissError
+        from hatch_kernels.runtime import leaving
+
+        if isinstance(error, KernelMissError):
+            raise
+        leaving.leave_after_fault(subject, subject, error)

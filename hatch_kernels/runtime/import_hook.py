@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 _callbacks: dict[str, list[Callable[[str], None]]] = {}
 _searching: set[str] = set()
+#: The packages whose import is known to make many objects and little garbage.
+_SLOW_TO_IMPORT = ("warp", "tilelang")
 
 
 def when_imported(name: str, callback: Callable[[str], None]) -> None:
@@ -54,10 +56,16 @@ class _Loader:
         module.__loader__ = self._loader
         if module.__spec__:
             module.__spec__.loader = self._loader
-        with collector.Paused():
-            self._loader.exec_module(module)
-            for callback in _callbacks.get(module.__name__, ()):
-                callback(module.__name__)
+        if module.__name__ in _SLOW_TO_IMPORT and hasattr(module, "__path__"):
+            with collector.Paused():
+                self._run(module)
+        else:
+            self._run(module)
+
+    def _run(self, module: ModuleType) -> None:
+        self._loader.exec_module(module)
+        for callback in _callbacks.get(module.__name__, ()):
+            callback(module.__name__)
 
 
 _FINDER = _Finder()

@@ -11,7 +11,7 @@ import tilelang.language as T
 from tilelang.cache import _dispatch_map
 
 import hatch_kernels as hk
-from hatch_kernels.frameworks.tilelang import headers
+from hatch_kernels.frameworks.cpp import gathering
 
 hk.activate()
 answers = {}
@@ -86,7 +86,7 @@ write("elsewhere/bias.h", "#define BIAS 1")
 answers["moved"] = run(PLAIN, [f"-I{FOLDER}/elsewhere"])
 
 
-def gather_then_edit(search, gather=headers.gather):
+def gather_then_edit(search, gather=gathering.gather):
     found = gather(search)
     write("bias.h", "#define BIAS 6")
     return found

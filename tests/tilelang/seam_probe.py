@@ -31,7 +31,7 @@ def watching(action, seam=None):
         path, name = Path(frame.f_code.co_filename), frame.f_code.co_qualname
         if event != "call" or "hatch_kernels" not in path.parts or name.startswith(GUARDS) or "<" in name:
             return
-        if path.parent.name == "tilelang" or name in OTHERS:
+        if path.parent.name in ("tilelang", "cpp") or name in OTHERS:
             called[f"{path.stem}.{name}"] = None
             if seam == f"{path.stem}.{name}":
                 raise ZeroDivisionError(seam)

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hatch_kernels.core import layout
-from hatch_kernels.frameworks.files import folders, includes, text
+from hatch_kernels.frameworks.cpp import includes
+from hatch_kernels.frameworks.files import folders, text
 from hatch_kernels.frameworks.files.inputs import Inputs
 
 #: These are no headers, and a build or a freezer changes them.

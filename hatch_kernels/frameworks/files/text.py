@@ -5,22 +5,13 @@ from pathlib import Path
 
 from hatch_kernels.core import records
 from hatch_kernels.core.errors import FormatError
+from hatch_kernels.frameworks.cpp import comments
 
 MAX_SOURCE_SIZE = 64_000_000
 
 _IR = re.compile(rb'("[^"]*")|;[^\n]*')
 _SOURCE_FILENAME = re.compile(rb"^source_filename\s*=.*$", re.MULTILINE)
 _MLIR = re.compile(rb'("(?:\\.|[^"\\\n])*")|//[^\n]*')
-_CXX = re.compile(
-    rb"""(?P<kept>
-        \b(?:u8|[uUL])?R"(?P<fence>[^\s()\\]{0,16})\(.*?\)(?P=fence)"
-      | "(?:\\.|[^"\\\n])*"
-      | \b\d(?:'?[\w.])*  # A quote between digits starts no literal.
-      | '(?:\\.|[^'\\\n])*'
-      | \#[ \t]*include[ \t]*<[^>\n]*>
-    ) | //(?:\\\n|[^\n])* | /\*.*?\*/""",
-    re.DOTALL | re.VERBOSE,
-)
 _SEES_LINES = re.compile(rb'R"|__LINE__|__builtin_LINE|source_location')
 
 
@@ -37,10 +28,9 @@ def clean(data: bytes, language: str) -> bytes:
         return data
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):  # As PowerShell saves a compiler's output.
         data = data.decode("utf-16", "replace").encode()
-    text = b"\n".join(data.removeprefix(b"\xef\xbb\xbf").splitlines())
     if language == "cu":
-        # A comment of several lines does not end a directive, so its line breaks become continuations.
-        return _CXX.sub(lambda match: match["kept"] or b" " + b"\\\n" * match[0].count(b"\n"), text) + b"\n"
+        return comments.remove(data)
+    text = b"\n".join(data.removeprefix(b"\xef\xbb\xbf").splitlines())
     text = (_IR if language == "ll" else _MLIR).sub(lambda match: match[1] or b"", text)
     return _SOURCE_FILENAME.sub(b"", text)
 

@@ -17,6 +17,8 @@ class TileLang:
     scheme = support.SCHEME
 
     def serve(self, server: Server) -> None:
+        if not support.imported():
+            return
         if reason := support.objection():
             server.stay_out(self.name, reason)
             return
@@ -25,6 +27,8 @@ class TileLang:
         serving.install(server)
 
     def watch(self, watcher: Watcher) -> None:
+        if not support.imported():
+            return
         support.require()
         from hatch_kernels.frameworks.tilelang import watching
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import tilelang
 
-from hatch_kernels.frameworks.tilelang import headers, reading
+from hatch_kernels.frameworks.cpp import gathering
+from hatch_kernels.frameworks.tilelang import reading
 from hatch_kernels.frameworks.tilelang.kernels import Kernel
 from hatch_kernels.runtime import scratch
 
@@ -57,6 +58,6 @@ class Job:
         finally:
             self._listing.unlink(missing_ok=True)
             shutil.rmtree(self._folder, ignore_errors=True)
-        if headers.gather(self._kernel.search) != self._kernel.headers:
+        if gathering.gather(self._kernel.search) != self._kernel.headers:
             return "its headers changed while it was compiled"
         return None

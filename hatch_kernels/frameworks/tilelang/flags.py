@@ -6,11 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from hatch_kernels.core.targets import Kind
-
-#: The flags that add a folder, in the order in which their folders are searched.
-FOLDER_FLAGS = ("-iquote", "-I", "-isystem", "-idirafter")
-#: The flags that read a header before the source.
-FILE_FLAGS = ("-imacros", "-include")
+from hatch_kernels.frameworks.cpp.gathering import FILE_FLAGS, FOLDER_FLAGS
 
 _SYNONYMS = {
     "--include-path": "-I",

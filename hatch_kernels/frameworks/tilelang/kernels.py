@@ -19,9 +19,9 @@ from hatch_kernels.core.adapter import Recipe
 from hatch_kernels.core.records import digest
 from hatch_kernels.core.targets import Kind, Target
 from hatch_kernels.core.variants import Spec
+from hatch_kernels.frameworks.cpp.gathering import Headers, Search, gather, rename_absolute
 from hatch_kernels.frameworks.tilelang import ir, mirror, spellings, support, surroundings
 from hatch_kernels.frameworks.tilelang.flags import parse as parse_flags
-from hatch_kernels.frameworks.tilelang.headers import Headers, Search, gather, rename_absolute
 
 #: The execution backend that TileLang chooses for each kind of target that is served. The others need their compiler.
 BACKENDS = {"c": "cython", "cuda": "tvm_ffi"}

@@ -2,7 +2,6 @@
 
 import functools
 import os
-import re
 import shlex
 import subprocess
 from collections.abc import Iterable
@@ -12,10 +11,8 @@ from tilelang import env
 from tilelang.contrib import cc
 
 from hatch_kernels.core.targets import Kind
+from hatch_kernels.frameworks.cpp.listing import files_read
 from hatch_kernels.frameworks.tilelang import surroundings
-
-_WORD = re.compile(r"(?:\\[ #]|\S)+")
-_ESCAPE = re.compile(r"\\([ #])|\$(\$)")
 
 
 def flags_to_list(kind: Kind, listing: Path) -> list[str]:
@@ -32,8 +29,7 @@ def flags_to_list(kind: Kind, listing: Path) -> list[str]:
 
 def uncovered(listing: Path, covered: Iterable[Path]) -> str | None:
     """A file in the compiler's list that is neither among these nor the toolchain's, or None."""
-    rule = os.fsdecode(listing.read_bytes()).replace("\\\n", " ").partition(": ")[2]
-    _source, *read = (_ESCAPE.sub(r"\1\2", word) for word in _WORD.findall(rule))
+    _source, *read = files_read(listing)
     known, toolchain = set(map(os.path.realpath, covered)), _toolchain_folders()
     for path in dict.fromkeys(read):
         real = os.path.realpath(path)

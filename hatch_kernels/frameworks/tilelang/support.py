@@ -53,7 +53,8 @@ def accounting() -> Iterator[None]:
 
 
 def imported() -> bool:
-    return sys.modules.get("tilelang") is not None
+    """Whether TileLang is imported, and not a user's own file of that name."""
+    return hasattr(sys.modules.get("tilelang"), "__path__")
 
 
 def version_objection(version: str) -> str | None:

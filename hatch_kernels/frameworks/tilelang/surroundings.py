@@ -15,7 +15,8 @@ from tilelang.tileop.gemm_sp.registry import _GEMM_SP_IMPLS
 
 from hatch_kernels.core.records import digest
 from hatch_kernels.core.targets import Kind
-from hatch_kernels.frameworks.tilelang import flags, headers
+from hatch_kernels.frameworks.cpp import gathering
+from hatch_kernels.frameworks.tilelang import flags
 
 _NVCC_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
 #: The names that ``options`` may give.
@@ -50,7 +51,7 @@ def options(kind: Kind) -> dict[str, str]:
     return found
 
 
-def search(kind: Kind, sources: Sequence[str], given: Sequence[str]) -> headers.Search:
+def search(kind: Kind, sources: Sequence[str], given: Sequence[str]) -> gathering.Search:
     """Where the compiler looks for the headers of a kernel with this C++ and these flags."""
     parsed = flags.parse(_with_nvccs(kind, given), kind)
     paths = list(parsed.paths)
@@ -61,7 +62,7 @@ def search(kind: Kind, sources: Sequence[str], given: Sequence[str]) -> headers.
     if sources or paths:
         paths.append(("-isystem", LOCAL_HEADERS))
         sources = [*sources, *(f"#define {macro.replace('=', ' ', 1)}" for macro in parsed.macros)]
-    return headers.Search(sources, paths, _standard_headers(Path(env.TILELANG_TEMPLATE_PATH, "tl_templates")))
+    return gathering.Search(sources, paths, _standard_headers(Path(env.TILELANG_TEMPLATE_PATH, "tl_templates")))
 
 
 def forget_paths() -> None:

@@ -16,7 +16,8 @@ from hatch_kernels.core.errors import CompileError
 from hatch_kernels.core.targets import CPU_TARGETS, Target
 from hatch_kernels.core.text import file_name
 from hatch_kernels.core.variants import MAIN_PART, Binary, Fit, oldest_driver
-from hatch_kernels.frameworks.warp import clang, headers, jit, mathdx, ptxas, sharing
+from hatch_kernels.frameworks.cpp.gathering import FOLDER_FLAGS
+from hatch_kernels.frameworks.warp import clang, jit, mathdx, ptxas, sharing
 from hatch_kernels.runtime import scratch
 
 
@@ -47,7 +48,7 @@ def compile_recipe(recipe: Recipe, targets: Sequence[Target]) -> Iterator[Binary
         raise CompileError(f"Its source is for Warp {recipe.spec.framework_version}, not {warp.config.version}.")
     folder = _workshop() / recipe.spec.key[:16]
     try:
-        includes = _write_headers(folder / "include", **inputs["headers"])
+        includes = _write_headers(folder / "include", inputs["headers"])
         stem = folder / file_name(inputs["name"])
         compile_cuda = _cuda_compiler(recipe, targets, stem, includes)
         for target in targets:
@@ -69,23 +70,28 @@ def _workshop() -> Path:
     return scratch.new_folder()
 
 
-def _write_headers(root: Path, folders: list[str], files: dict[str, str]) -> list[str]:
-    if not all((root / name).resolve().is_relative_to(root.resolve()) for name in (*folders, *files)):
+def _write_headers(root: Path, headers: dict[str, Any]) -> list[tuple[str, str]]:
+    """Write a recipe's headers, and give the flags that lead to them. Recipes of release 0.1.0 name folders alone."""
+    paths, files = headers.get("paths") or [["-I", name] for name in headers.get("folders", ())], headers["files"]
+    folders = [name for flag, name in paths if flag in FOLDER_FLAGS]
+    names = [*(name for _, name in paths), *files]
+    if not all((root / name).resolve().is_relative_to(root.resolve()) for name in names):
         raise CompileError("It names a header outside its include folders.")
     for folder in (root, *(root / name for name in folders), *((root / name).parent for name in files)):
         folder.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
         (root / name).write_bytes(text.encode("latin-1"))
-    return [str(root / name) for name in folders]
+    return [(flag, str(root / name)) for flag, name in paths]
 
 
-def _compile_cpu(recipe: Recipe, target: Target, stem: Path, includes: list[str]) -> bytes:
+def _compile_cpu(recipe: Recipe, target: Target, stem: Path, includes: list[tuple[str, str]]) -> bytes:
     options, source, output = recipe.inputs["options"], Path(f"{stem}.cpp"), Path(f"{stem}.o")
     level = [] if target == "cpu" else ["-target-cpu", target]
-    given = [flag.replace(headers.ROOT, str(stem.parent / "include")) for flag in options["cpu_compiler_flags"].split()]
+    given = options["cpu_compiler_flags"].split()
     flags = clang.Flags(each for flag in given for each in (level if flag == "-march=native" else [flag]))
     flags += [f"-fmacro-prefix-map={folder}=warp" for folder in (build.warp_home, _workshop())]
-    is_watched = clang.may_read_files(recipe.inputs["source"], given)
+    flags += [word for flag, path in includes if flag != "-I" for word in (flag, path)]
+    is_watched = recipe.inputs.get("watch_reads", False)
     if is_watched:
         flags += clang.listing_reads_in(stem.parent)
     source.write_text(recipe.inputs["source"], encoding="utf-8", newline="")
@@ -100,13 +106,13 @@ def _compile_cpu(recipe: Recipe, target: Target, stem: Path, includes: list[str]
         enable_tiles_in_stack_memory=options["enable_tiles_in_stack_memory"],
         **_shared_arguments(options, includes, default_level=2),
     )
-    if is_watched and (path := clang.unexpected_read(stem.parent, source.name, recipe.inputs["headers"]["files"])):
+    if is_watched and (path := clang.unexpected_read(stem.parent, recipe.inputs["headers"]["files"])):
         raise CompileError(f"It reads {path}, which its key does not hold. Name that file in a plain #include.")
     return output.read_bytes()
 
 
 def _cuda_compiler(
-    recipe: Recipe, targets: Sequence[Target], stem: Path, includes: list[str]
+    recipe: Recipe, targets: Sequence[Target], stem: Path, includes: list[tuple[str, str]]
 ) -> Callable[[Target], dict[str, bytes]]:
     """Cubins that are alike are assembled from the PTX of the oldest, as a driver would do with it."""
     whole = functools.cache(lambda target: _compile_cuda(recipe, target, stem, includes))
@@ -125,7 +131,7 @@ def _cuda_compiler(
     return compile_for
 
 
-def _compile_cuda(recipe: Recipe, target: Target, stem: Path, includes: list[str]) -> dict[str, bytes]:
+def _compile_cuda(recipe: Recipe, target: Target, stem: Path, includes: list[tuple[str, str]]) -> dict[str, bytes]:
     inputs, source, output = recipe.inputs, Path(f"{stem}.cu"), Path(f"{stem}.{target.extension}")
     text, ltoirs, fatbins = mathdx.build_links(inputs["source"], inputs["ltoirs"], inputs["fatbins"])
     source.write_text(text, encoding="utf-8", newline="")
@@ -149,10 +155,10 @@ def _compile_cuda(recipe: Recipe, target: Target, stem: Path, includes: list[str
     return {MAIN_PART: output.read_bytes(), **({} if ltoirs or fatbins else {"source": text.encode()})}
 
 
-def _shared_arguments(options: dict[str, Any], includes: list[str], default_level: int) -> dict[str, Any]:
+def _shared_arguments(options: dict[str, Any], includes: list[tuple[str, str]], default_level: int) -> dict[str, Any]:
     level = options["optimization_level"]
     return {
         **{name: options[name] for name in ("verify_fp", "fast_math", "fuse_fp")},
         "optimization_level": default_level if level is None else level,
-        "extra_include_dirs": includes,
+        "extra_include_dirs": [path for flag, path in includes if flag == "-I"],
     }

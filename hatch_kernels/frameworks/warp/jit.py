@@ -39,11 +39,11 @@ def compile_here(found: WarpModule, spec: Spec, device: Any) -> Binary:
     name = module._get_compile_output_name(device, block_dim=spec.block_dim)
     parent = scratch.new_folder()
     folder = parent / spec.identifier
-    flags = options["cpu_compiler_flags"].split()
-    is_watched = device.is_cpu and clang.may_read_files("\n".join(found.native_code("cpu", spec.block_dim)), flags)
+    is_watched = device.is_cpu and found.may_read_files(spec.block_dim)
     changes: dict[str, Any] = {}
     if is_watched:
-        changes["cpu_compiler_flags"] = clang.Flags([*flags, *clang.listing_reads_in(parent)])
+        flags = [*options["cpu_compiler_flags"].split(), *clang.listing_reads_in(parent)]
+        changes["cpu_compiler_flags"] = clang.Flags(flags)
     if is_watched or not _has_temporary_folder():
         changes["use_precompiled_headers"] = False
     try:
@@ -54,7 +54,7 @@ def compile_here(found: WarpModule, spec: Spec, device: Any) -> Binary:
         if has_line_information(options) or options["compile_time_trace"]:
             _leave_for_inspection(folder)
         headers = found.headers(spec.kind, spec.block_dim)
-        unexpected = is_watched and clang.unexpected_read(parent, f"{spec.identifier}.cpp", headers.files)
+        unexpected = is_watched and clang.unexpected_read(parent, headers.as_inputs()["files"])
     finally:
         shutil.rmtree(parent, ignore_errors=True)
     fit = _cuda_fit(found, spec, name, parts["source"]) if device.is_cuda else _cpu_fit(options)

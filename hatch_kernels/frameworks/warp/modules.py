@@ -9,10 +9,10 @@ import warp
 from warp._src import codegen, context
 
 from hatch_kernels.core.adapter import Recipe
-from hatch_kernels.core.records import digest, dump
 from hatch_kernels.core.targets import Kind, Target
 from hatch_kernels.core.variants import Spec
-from hatch_kernels.frameworks.warp import hasher, headers, specs, support, values
+from hatch_kernels.frameworks.cpp import gathering
+from hatch_kernels.frameworks.warp import clang, hasher, headers, specs, support, values
 from hatch_kernels.frameworks.warp.fingerprint import Fingerprints
 from hatch_kernels.frameworks.warp.headers import Headers
 from hatch_kernels.runtime.cache import default_cache
@@ -60,10 +60,10 @@ class WarpModule:
     def quick_spec(self, kind: Kind, block_dim: int) -> Spec:
         """The spec if the fingerprints are complete. Nothing is stored under it unless they were seen to be."""
         with codegen._codegen_lock:
-            state, found = self._state(block_dim), self.headers(kind, block_dim)
+            state, included = self._state(block_dim), self.headers(kind, block_dim)
             code = [*state.digests(), headers.warps_own(), headers.warps_nested(), *values.extended_builtins()]
-            code.append(digest(dump({"folders": found.folders, "files": found.files})))
-            options = self.options(block_dim) | found.options
+            code.append(included.found.digest or "")
+            options = self.options(block_dim) | included.options
             return specs.make(self.module, support.SCHEME, kind, options, code, state.prints)
 
     def confirmed_spec(self, kind: Kind, block_dim: int) -> Spec:
@@ -90,6 +90,11 @@ class WarpModule:
         """The C++ in its source that Warp did not write."""
         preamble = self.options(block_dim).get(f"extra_{kind}_preamble", "")
         return [preamble, *self._state(block_dim).prints.snippets()]
+
+    def may_read_files(self, block_dim: int) -> bool:
+        """Whether compiling it for the processor may read more than Warp's own headers."""
+        flags = self.options(block_dim)["cpu_compiler_flags"].split()
+        return clang.flags_may_name_files(flags) or gathering.names_files(self.native_code("cpu", block_dim))
 
     def is_keyed_by_source(self, block_dim: int) -> bool:
         """Whether its key, as last made, took generating the code of a kernel."""

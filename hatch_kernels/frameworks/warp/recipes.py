@@ -1,6 +1,7 @@
 """Generating a module's source, with all else that compiling it elsewhere needs."""
 
 import json
+from typing import Any
 
 from hatch_kernels.core.adapter import Recipe
 from hatch_kernels.core.errors import LeftOutError
@@ -30,14 +31,16 @@ def make(found: WarpModule, spec: Spec, target: Target) -> Recipe:
         # Every block size gets the default's inputs, and so its binary.
         default = found.module.options["block_dim"]
         source, name = sharing.at_block_dim(source, default), found.module.get_module_identifier(default)
-    inputs = {
+    inputs: dict[str, Any] = {
         "name": name,
         "source": source,
         "meta": json.dumps(meta, sort_keys=True),
         "options": {name: options[name] for name in _COMPILER_OPTIONS} | headers.options,
-        "headers": {"folders": headers.folders, "files": headers.files},
+        "headers": headers.as_inputs(),
         "ltoirs": links.describe(ltoirs),
         "fatbins": links.describe(fatbins),
     }
+    if spec.kind == "cpu" and found.may_read_files(spec.block_dim):
+        inputs["watch_reads"] = True
     exact = spec.kind == "cuda" and (ltoirs or fatbins or jit.uses_clusters(found, spec.block_dim))
     return Recipe(spec, inputs, target.arch if exact else None)

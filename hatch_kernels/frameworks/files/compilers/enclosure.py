@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hatch_kernels.core.errors import CompileError
-from hatch_kernels.frameworks.files import includes
+from hatch_kernels.frameworks.cpp import includes
 from hatch_kernels.frameworks.files.inputs import Inputs
 
 _TREE = "hatch-kernels-sources"

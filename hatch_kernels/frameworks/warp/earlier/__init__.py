@@ -34,7 +34,7 @@ def exact_specs(
     """The module's spec if it is exact, or nothing."""
     prints = EarlierFingerprints(options)
     spec, paths = spec_of(module, kernels, kind, prints)
-    if not (needed.is_complete and needed.paths <= paths):
+    if needed.doubt or not paths.issuperset(needed.found.files):
         return []
     if EarlierCoverage(prints, list(kernels.values())).first_gap():
         return []

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hatch_kernels.core.records import digest, dump
-from hatch_kernels.frameworks.warp.headers import HEADER_SUFFIXES, read_header
+from hatch_kernels.frameworks.warp.headers import read_header
 
 _INCLUDE = re.compile(r'(?:#\s*include(?:_next)?|__has_include\s*\()\s*(?:["<]([^">\n]+)[">]|\w)')
+_HEADER_SUFFIXES = {"", ".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".inc", ".c", ".cpp", ".cu"}
 
 
 def collect(texts: Iterable[str], folders: Sequence[str]) -> tuple[str, set[Path]]:
@@ -34,7 +35,7 @@ def _included(text: str, folders: list[Path]) -> list[Path]:
     paths: list[Path] = []
     for name in _INCLUDE.findall(text):
         if not name:  # A macro names the file, so it could be any.
-            paths += (path for folder in folders for path in folder.rglob("*") if path.suffix in HEADER_SUFFIXES)
+            paths += (path for folder in folders for path in folder.rglob("*") if path.suffix in _HEADER_SUFFIXES)
         else:
             paths += (
                 Path(os.path.normpath(folder / name)) for folder in ([Path()] if os.path.isabs(name) else folders)

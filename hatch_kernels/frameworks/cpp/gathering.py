@@ -1,7 +1,7 @@
-"""Gathering the program's own headers that a kernel may read, with no compiler. This imports no TileLang.
+"""Gathering the program's own headers that a kernel may read, with no compiler.
 
 No ``#if`` is decided and no macro is expanded, so there may be more than are read. That there are no fewer is checked
-against each compile, in ``reading``.
+against each compile, where the compiler tells what it read.
 """
 
 import json
@@ -12,12 +12,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hatch_kernels.core.records import digest
-from hatch_kernels.frameworks.files import includes, text
-from hatch_kernels.frameworks.tilelang.flags import FILE_FLAGS, FOLDER_FLAGS
+from hatch_kernels.frameworks.cpp import comments, includes
+
+#: The flags that name a folder of headers, in the order in which a compiler searches them.
+FOLDER_FLAGS = ("-iquote", "-I", "-isystem", "-idirafter")
+#: The flags that read a header before the source.
+FILE_FLAGS = ("-imacros", "-include")
 
 _WRITTEN_OUT = re.compile(
     rb'(?:(?:#|%:)\s*(?:include(?:_next)?|import)|__has_include(?:_next)?\s*\()\s*(?:"([^"\n]+)"|<([^>\n]+)>)'
 )
+_NAMES_A_FILE = re.compile(rb"(?:#|%:)\s*(?:include|import|embed)|__has_(?:include|embed)")
 _ABSOLUTE = re.compile(r'(#[ \t]*include[ \t]*["<])(/[^">\n]+)')
 _PLAIN = re.compile(rb'# *include *["<]')
 
@@ -30,7 +35,7 @@ class Search:
     sources: Sequence[str]
     #: Flags that name a folder or a header, each with its value.
     paths: Sequence[tuple[str, str]]
-    #: The standard headers that TileLang includes, which a file in one of those folders would replace.
+    #: The standard headers that the framework includes, which a file in one of those folders would replace.
     standard: Sequence[str] = ()
 
 
@@ -49,6 +54,11 @@ def gather(search: Search) -> Headers:
     return _Gathering(search).finish()
 
 
+def names_files(sources: Sequence[str]) -> bool:
+    """Whether some sources have a directive that reads a file, or asks for one."""
+    return any(_NAMES_A_FILE.search(_clean(source.encode())) for source in sources)
+
+
 def rename_absolute(source: str, rename: Callable[[str], str]) -> str:
     """The source with another name in each ``#include`` of an absolute path."""
     return _ABSOLUTE.sub(lambda match: match[1] + rename(match[2]), source)
@@ -61,7 +71,7 @@ class _Gathering:
             (flag, Path(os.path.realpath(path)))
             for flag in FOLDER_FLAGS
             for given, path in search.paths
-            if given == flag and os.path.isdir(path)
+            if given == flag and os.path.isdir(path) and _has_a_place(path)
         ]
         self._files: dict[Path, bytes] = {}
         self._numbers: dict[Path, int] = {}
@@ -139,10 +149,18 @@ class _Gathering:
         self._ways.append((len(self._texts), name, kind, self._numbers[path]))
 
 
+def _has_a_place(folder: str) -> bool:
+    """Whether a folder has a full path. A working folder that was removed has none, and holds nothing."""
+    try:
+        return bool(os.path.abspath(folder))
+    except OSError:
+        return False
+
+
 def _clean(source: bytes) -> bytes:
     """The text without continued lines and comments."""
     joined = re.sub(rb"\\[ \t]*\r?\n", b"", source)
-    return text.clean(joined, "cu").replace(b"\\\n", b"")
+    return comments.remove(joined).replace(b"\\\n", b"")
 
 
 def _hides_includes(sources: Sequence[bytes]) -> bool:

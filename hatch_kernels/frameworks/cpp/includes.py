@@ -1,9 +1,9 @@
-"""Which files the includes of CUDA C++ can name, worked out with no compiler.
+"""Which files the includes of C++ can name, worked out with no compiler.
 
 Most includes are written out. For the rest, nothing here expands a macro or decides an ``#if``. The preprocessor makes
 up no letters, so a name that it computes is put together from the words of the directives that lead to it. Every file
 whose name can be spelled so counts as included. A file too many costs a compile when it is edited. A file too few
-fails the compile, since the compiler is given no other.
+is noticed when the compile is checked.
 """
 
 import os
@@ -11,7 +11,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from hatch_kernels.frameworks.files import text
+from hatch_kernels.frameworks.cpp import comments
 
 #: An include or a test for one that is written out: its start, then the name in quotes or the name in brackets.
 WRITTEN_OUT = re.compile(rb'(#[ \t]*include[ \t]*|__has_include[ \t]*\([ \t]*)(?:"([^"\n]+)"|<([^>\n]+)>)')
@@ -74,5 +74,5 @@ def _directives(sources: Iterable[bytes]) -> Iterator[tuple[str, str]]:
     for code in sources:
         joined = WRITTEN_OUT.sub(b"", code).replace(b"\\\n", b"")
         if b"/\\\n" in code:  # A comment may start across two lines.
-            joined = text.clean(joined, "cu")
+            joined = comments.remove(joined)
         yield from _DIRECTIVE.findall(os.fsdecode(joined))
