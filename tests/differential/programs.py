@@ -179,6 +179,8 @@ KERNELS = [
 class Program:
     text: str
     values: list[str]
+    #: Whether the value is set after the kernel is defined.
+    is_late: bool
 
     def with_value(self, value):
         """The source of a module, whose `kernel` is the subject. It needs `PRELUDE`."""
@@ -205,7 +207,7 @@ class Writer:
         text = "\n".join([*self.definitions, kernel.replace("LATE", "\n".join(self.late))])
         if not self.late and self.random.random() < 0.3:  # Every name is then a closure's.
             text = f"def make():\n{textwrap.indent(text, '    ')}\n    return kernel\nkernel = make()"
-        return Program(f"{text}\n", values)
+        return Program(f"{text}\n", values, bool(self.late))
 
     def define(self, pair, value="", body=""):
         """Add a definition under a new name, and give the text that goes with it."""

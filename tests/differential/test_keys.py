@@ -41,6 +41,8 @@ def test_kernels_with_different_code_are_not_merged_in_one_process():
     compared = 0
     for seed in range(150):
         program = Writer(seed).program(3)
+        if program.is_late and "unique" in program.text:  # The two are one kernel at the time when Warp decides that.
+            continue
         for texts in itertools.combinations(map(program.with_value, program.values), 2):
             one, two = (outcome_of(text, "cpu", True) for text in texts)
             if one and two and one.code != two.code:
