@@ -49,4 +49,4 @@ def beside_plain_warp(
         headline and f"{headline}: against a warm cache",
     )
     yield Figure(f"{name}, the same with KCACHE_GC_FREEZE=1", frozen.seconds, warm.seconds, "s")
-    yield Figure(f"{name}, peak memory", ours.memory, warm.memory, "MB")
+    yield Figure(f"{name}, peak memory", ours.memory, warm.memory, "MB", 1.1)

@@ -9,6 +9,18 @@ from tests.support import Sandbox, result
 
 NAMES = {"mjwarp_step": "MuJoCo Warp", "newton_step": "Newton", "fem_diffusion": "warp.fem"}
 TIMED = "import time; start = time.perf_counter(); {}; print('RESULT', 1000 * (time.perf_counter() - start))"
+COUNTED = """
+import runpy, sys, warp
+from hatch_kernels.frameworks.warp.modules import WarpModule
+
+by_source, note_loaded = [], WarpModule.note_loaded
+def count(module, block_dim, **options):
+    note_loaded(module, block_dim, **options)
+    by_source.append(module.is_keyed_by_source(block_dim))
+WarpModule.note_loaded = count
+runpy.run_path(sys.argv.pop(1), run_name="__main__")
+print("RESULT", sum(by_source), "of", len(by_source))
+"""
 
 
 def run(box: Sandbox) -> Iterator[Figure]:
@@ -22,4 +34,6 @@ def run(box: Sandbox) -> Iterator[Figure]:
         python(box, "-m", "cache_tool", "pack", "--name", "app", "--targets", "cpu", "--out", out, "--", script, "cpu")
         pip = ["-m", "pip", "--python", user.executable, "install", "--force-reinstall", "--no-deps"]
         box.python(*pip, *out.glob("*.whl"), PYTHONPATH=None)
-        yield from beside_plain_warp(name, script, user, 0.9, headline)
+        by_source = result(user.python("-c", COUNTED, script, "cpu"))
+        print(f"{name}: {by_source} modules are keyed by their generated source")
+        yield from beside_plain_warp(name, script, user, 0.95, headline)
