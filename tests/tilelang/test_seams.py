@@ -17,7 +17,7 @@ def answers(tmp_path_factory):
 
 def test_each_seam_that_raises_gives_the_answer_one_warning_and_a_line_in_the_trace(answers):
     seams = answers["seams"]
-    assert {"ir.text_of", "headers.gather", "binaries.load", "binaries.export", "loader.Loader.load"} <= seams.keys()
+    assert {"ir.text_of", "gathering.gather", "binaries.load", "binaries.export", "loader.Loader.load"} <= seams.keys()
     # TileLang asks this one about a target's name before the load starts.
     assert seams.pop("targets._normalize") == [7.0, 1, ["cache"]]
     assert {seam: found for seam, found in seams.items() if found != [7.0, 1, ["framework"]]} == {}

@@ -7,14 +7,14 @@ from typing import Any
 
 from warp._src import codegen, context, types
 
-from hatch_kernels.frameworks.patching import Wrapper, for_a_while, guard
+from hatch_kernels.frameworks.patching import Wrapper, for_a_while, guard, wrap
 
 
 @contextlib.contextmanager
 def wrapped(owner: Any, name: str, wrapper: Wrapper) -> Iterator[None]:
     """Wrap a part of the code generator, and keep other threads out of it meanwhile."""
     with codegen._codegen_lock, for_a_while():
-        guard(owner, name, wrapper)
+        wrap(owner, name, wrapper)
         yield
 
 
@@ -34,7 +34,8 @@ def leaving_no_trace() -> Iterator[None]:
             tiles.setdefault(id(kind), (kind, kind.storage))
         return original(adjoint, *args, **kwargs)
 
-    with wrapped(codegen.Adjoint, "build", build):
+    with codegen._codegen_lock, for_a_while():
+        guard(codegen.Adjoint, "build", build)
         try:
             yield
         finally:

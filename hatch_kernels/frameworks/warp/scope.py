@@ -6,7 +6,7 @@ generator really reads.
 
 import ast
 import builtins
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import warp
@@ -16,7 +16,7 @@ from hatch_kernels.frameworks.warp.patching import defining_quietly
 from hatch_kernels.frameworks.warp.syntax import Dotted, argument_names, dotted, syntax_as_written, syntax_of
 from hatch_kernels.frameworks.warp.values import PURE_BUILTINS, Describer, is_warps_type
 
-_OPERATORS = sorted(set(codegen.builtin_operators.values()))
+_OPERATORS = set(codegen.builtin_operators.values())
 _FLAGS = ("skip_forward_codegen", "skip_reverse_codegen", "custom_reverse_mode", "custom_reverse_num_input_args")
 #: The expressions whose value depends on nothing but the values of their parts.
 _PURE_NODES = (
@@ -33,9 +33,7 @@ class Scope:
         #: Whether Warp parses it again for each use, and so runs its static expressions again.
         self.reruns_statics = is_template and not adjoint.transformers
         self.syntax = syntax_as_written(adjoint.source) if self.reruns_statics else syntax_of(adjoint)
-        closure = codegen.get_closure_vars(adjoint.func)
-        self._outside = adjoint.func.__globals__ | closure if closure else adjoint.func.__globals__
-        self.outside: Callable[[str], Any] = self._outside.get
+        self._closure, self._globals = codegen.get_closure_vars(adjoint.func), adjoint.func.__globals__
         #: The names in static expressions whose values were described whole.
         self.static_names: set[Dotted] = set()
         #: The values of the static expressions that were run to be described, by their places in the source.
@@ -55,9 +53,9 @@ class Scope:
     def outer_facts(self) -> list[str]:
         """Describe what its names mean now."""
         facts = self._name_facts()
-        for operator in _OPERATORS:
+        for operator in sorted((self._globals.keys() & _OPERATORS) | (self._closure.keys() & _OPERATORS)):
             function = self.outside(operator)
-            if function is not None and isinstance(function, context.Function) and operator in self.syntax.operators:
+            if isinstance(function, context.Function) and operator in self.syntax.operators:
                 facts.append(f"{operator}={self.describe(function)}")
         if self.adjoint.has_unresolved_static_expressions or self.reruns_statics:
             for call in self.static_calls():
@@ -68,6 +66,12 @@ class Scope:
         """The names whose values are described."""
         return [name for name in self.syntax.outer_names if name[0] not in self.adjoint.arg_types]
 
+    def outside(self, name: str, default: Any = None) -> Any:
+        """What a name means in the function's closure or its globals."""
+        if name in self._closure:
+            return self._closure[name]
+        return self._globals.get(name, default)
+
     def look_up(self, name: Dotted) -> Any:
         value = self.outside(name[0])
         if value is None:
@@ -76,7 +80,7 @@ class Scope:
 
     def look_up_in_python(self, name: Dotted) -> Any:
         """Resolve a name as a static expression does, where Warp's built-ins need their ``wp.``."""
-        return _follow(self._outside.get(name[0], vars(builtins).get(name[0])), name[1:])
+        return _follow(self.outside(name[0], vars(builtins).get(name[0])), name[1:])
 
     def static_calls(self) -> Iterator[ast.Call]:
         for call in self.syntax.calls:
