@@ -45,6 +45,7 @@ class Fingerprints:
         self.options = options
         self._nodes: dict[Any, Node] = {}
         self._structures: dict[Any, tuple[str, bool]] = {}
+        self._fresh: set[Any] = set()
         self._generated: dict[Any, Generated] = {}
 
     @functools.cached_property
@@ -119,13 +120,13 @@ class Fingerprints:
         if owner not in self._nodes:
             node = self._nodes[owner] = self._new_node()
             if isinstance(owner, context.Kernel):
-                scope = self.scope_type(owner.adj, node.describe, is_template=_is_template(owner))
+                scope = self.scope_type(owner.adj, node.describe, self._fresh, is_template=_is_template(owner))
                 self._add(node, scope, self._kernel_facts(owner))
             else:
                 for overload in _overloads_of(owner):
                     node.snippets += filter(None, _snippets_of(overload))
                     is_template = _is_template(overload)
-                    scope = self.scope_type(overload.adj, node.describe, is_template=is_template)
+                    scope = self.scope_type(overload.adj, node.describe, self._fresh, is_template=is_template)
                     self._add(node, scope, self._function_facts(overload, node.describe))
             node.digest = digest("\0".join(node.facts))
         return self._nodes[owner]

@@ -47,21 +47,26 @@ def leaving_no_trace() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def defining_quietly() -> Iterator[None]:
-    """Let a static expression that we run define functions, without Warp taking their modules as changed."""
+def defining_quietly() -> Iterator[list[Any]]:
+    """Let a static expression that we run define functions, without Warp taking their modules as changed.
+
+    Gives a list, which gets the adjoint of each function that is defined.
+    """
     thread = threading.get_ident()
+    defined: list[Any] = []
 
     def mark_modified(original: Wrapper, module: Any) -> None:
         if threading.get_ident() != thread:
             original(module)
 
-    def register(original: Wrapper, module: Any, *args: Any, **kwargs: Any) -> None:
+    def register(original: Wrapper, module: Any, function: Any, *args: Any, **kwargs: Any) -> None:
         before = module.has_unresolved_static_expressions
-        original(module, *args, **kwargs)
+        original(module, function, *args, **kwargs)
         if threading.get_ident() == thread:
             module.has_unresolved_static_expressions = before
+            defined.append(function.adj)
 
     with codegen._codegen_lock, for_a_while():
         guard(context.Module, "mark_modified", mark_modified)
         guard(context.Module, "register_function", register)
-        yield
+        yield defined

@@ -28,8 +28,10 @@ _PURE_NODES = (
 class Scope:
     """Resolves an adjoint's names as the code generator does, and describes their values."""
 
-    def __init__(self, adjoint: Any, describe: Describer, *, is_template: bool = False) -> None:
+    def __init__(self, adjoint: Any, describe: Describer, fresh: set[Any], *, is_template: bool = False) -> None:
         self.adjoint, self.describe = adjoint, describe
+        #: The adjoints that static expressions have made at this moment, whose own have therefore just run.
+        self._fresh = fresh
         #: Whether Warp parses it again for each use, and so runs its static expressions again.
         self.reruns_statics = is_template and not adjoint.transformers
         self.syntax = syntax_as_written(adjoint.source) if self.reruns_statics else syntax_of(adjoint)
@@ -126,13 +128,23 @@ class Scope:
     def _run_static(self, call: ast.Call) -> str:
         """Describe the value that an instance of this template would get now, such as a function from a factory."""
         try:
-            with defining_quietly():
-                value = self.adjoint.evaluate_static_expression(call)[0]
+            value = self._value_now(call)
         except Exception:  # It may stand in a branch that is never built.
             self.dynamic = True
             return "fails"
         self.static_values[call.lineno, call.col_offset] = value
         return self.describe(value)
+
+    def _value_now(self, call: ast.Call) -> Any:
+        adjoint = self.adjoint
+        if adjoint in self._fresh and len(call.args) == 1:
+            code = adjoint.extract_node_source(call.args[0]).replace("\n", "")
+            if code in adjoint.resolved_static_expressions and adjoint.source.replace("\n", "").count(code) == 1:
+                return adjoint.resolved_static_expressions[code]
+        with defining_quietly() as defined:
+            value = adjoint.evaluate_static_expression(call)[0]
+        self._fresh.update(defined)
+        return value
 
     def _static_fact(self, name: Dotted, value: Any) -> str:
         described = self.describe.plain(value)

@@ -33,7 +33,7 @@ class EarlierCoverage(Coverage):
     def _is_defined_whole(self, scope: Scope) -> bool:
         """The scheme left no mark of a partial description, so the values are described again."""
         adjoint = scope.adjoint
-        present = Scope(adjoint, values.Describer(repr))
+        present = Scope(adjoint, values.Describer(repr), set())
         defaults = [*(adjoint.func.__defaults__ or ()), *(adjoint.func.__kwdefaults__ or {}).values()]
         is_whole = values.PARTIAL not in "".join(present.own_facts()) and all(map(values.is_whole, defaults))
         return is_whole and not _may_have_lost_a_static(present)
@@ -45,7 +45,7 @@ class EarlierCoverage(Coverage):
         and left no sign of it. What a closure holds, functions, the members of enums and constants that their module
         sets once are taken not to have changed.
         """
-        written = Scope(scope.adjoint, scope.describe, is_template=True)
+        written = Scope(scope.adjoint, scope.describe, set(), is_template=True)
         described = {*scope.names(), *scope.static_names}
         for name in (name for call in written.static_calls() for name in argument_names(call)):
             if not (name in described or written.syntax.is_local(name) or _is_settled(written, name)):
@@ -67,7 +67,7 @@ def _may_have_lost_a_static(scope: Scope) -> bool:
     """Whether a static expression that runs the user's code stands twice. The key holds the last value alone."""
     if scope.adjoint.transformers or not scope.repeats_a_call():
         return False
-    written = Scope(scope.adjoint, scope.describe, is_template=True)
+    written = Scope(scope.adjoint, scope.describe, set(), is_template=True)
     texts = Counter(ast.unparse(call) for call in written.static_calls() if not written.is_pure(call))
     return any(number > 1 for number in texts.values())
 

@@ -25,8 +25,8 @@ class _Describer(values.Describer):
 class _Scope(Scope):
     """Also takes in each global that a local may leave in sight, and takes a template as it is."""
 
-    def __init__(self, adjoint: Any, describe: values.Describer, *, is_template: bool = False) -> None:
-        super().__init__(adjoint, describe)
+    def __init__(self, adjoint: Any, describe: values.Describer, fresh: set[Any], *, is_template: bool = False) -> None:
+        super().__init__(adjoint, describe, fresh)
 
     def names(self) -> list[Dotted]:
         return [meant for _, meant in self._meanings()]
