@@ -9,8 +9,8 @@ from collections import Counter
 
 import pytest
 
-from tests.integration.programs import script, warnings_in
-from tests.support import finish, result
+from tests.integration.programs import ACTIVATE, script, warnings_in
+from tests.support import REPO, finish, result
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="it needs fork or signals")
 
@@ -151,6 +151,13 @@ def test_no_temporary_folder(box):
     assert result(done) == "7.0" and "Set KCACHE_DIR" in done.stderr
     done = box.python(path, status=1, KCACHE_DIR=box.root / "file/cache", WARP_CACHE_PATH=box.root / "file/warp")
     assert "KernelError" in done.stderr and "Set KCACHE_DIR" in done.stderr
+
+
+@pytest.mark.parametrize(("case", "values"), [("float", ["0.1", "0.100000000001"]), ("int", ["5", "4294967301"])])
+def test_a_global_that_warps_hash_misses(box, case, values):
+    path = box.write("case.py", ACTIVATE + (REPO / f"tests/cases/stale_{case}.py").read_text())
+    assert [result(box.python(path, value)) for value in values] == values
+    assert len({load["identifier"] for load in box.loads()}) == 1
 
 
 def test_closures_keep_their_own_values(box):
