@@ -105,8 +105,10 @@ class Paused:
 
     def __exit__(self, *error: object) -> None:
         if self._pauses:
-            gc.enable()
-            _skip_new_objects()
+            try:
+                _skip_new_objects()  # First, or the next new object would have them all visited.
+            finally:
+                gc.enable()
 
 
 def _skip_new_objects() -> None:
