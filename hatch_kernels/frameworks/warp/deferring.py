@@ -152,30 +152,42 @@ def _let_warp_parse(adjoint: Any) -> None:
 
 
 def _search_later(original: Wrapper, module: Any, adjoint: Any) -> None:
-    """Search an adjoint for dependencies now if it has its tree, and otherwise when it matters."""
-    if type(vars(adjoint).get("tree")) is _Unparsed:
-        _unsearched.setdefault(adjoint, []).append(weakref.ref(module))
-    else:
+    """Note an adjoint, which is searched for dependencies when they matter."""
+    if getattr(_thread, "is_in_warp", False) or collector.has_found_garbage():
         _without_searching(original, module, adjoint)
+    else:
+        _unsearched.setdefault(adjoint, []).append(weakref.ref(module))
 
 
 def _hash(original: Wrapper, adjoint: Any) -> Any:
-    """Search an adjoint as it is hashed, while its names mean what goes into its code."""
-    _search(adjoint)
-    return original(adjoint)
+    """Take an adjoint's dependencies from its hashing, which finds what goes into its code."""
+    found = original(adjoint)
+    if adjoint in _unsearched:
+        _, _, functions = found
+        structs = [each.type for each in adjoint.args if isinstance(each.type, codegen.Struct)]
+        homes = {each.module for each in (*functions, *structs)} - {None}
+        for module in _holders(adjoint):
+            _without_searching(_depend, module, homes - {module})
+    return found
+
+
+def _depend(module: Any, others: set[Any]) -> None:
+    module.references.update(others)
+    for other in others:
+        other.dependents.add(module)
 
 
 def _search_all(module: Any) -> None:
     if not getattr(_thread, "is_in_warp", False):
         for adjoint in list(_unsearched):
-            _search(adjoint)
+            for holder in _holders(adjoint):
+                _without_searching(holder._find_references, adjoint)
 
 
-def _search(adjoint: Any) -> None:
-    for reference in _unsearched.pop(adjoint, ()):
-        module = reference()
-        if module and adjoint.tree:  # Reading the tree parses it, so this search is not put off.
-            module._find_references(adjoint)
+def _holders(adjoint: Any) -> list[Any]:
+    """Return the living modules that wait for an adjoint's search, and have them wait no longer."""
+    modules = [reference() for reference in _unsearched.pop(adjoint, ())]
+    return [module for module in modules if module]
 
 
 def _without_searching(original: Wrapper, *args: Any) -> None:
