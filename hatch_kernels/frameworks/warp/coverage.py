@@ -37,6 +37,9 @@ _CALLBACKS = ("value_func", "dispatch_func", "lto_dispatch_func", "initializer_l
 class Coverage:
     """Builds some kernels of one module, and finds the reads that their fingerprints lack."""
 
+    #: Marks what those fingerprints leave out of a value.
+    marker = values.Describer
+
     def __init__(self, prints: Fingerprints, kernels: Sequence[Any]) -> None:
         self.prints = prints
         self.kernels = kernels
@@ -103,7 +106,7 @@ class Coverage:
         described = set(scope.names())
         for read in reads.distinct_names():
             if read.name in described:
-                is_covered = _covers_name(scope, read)
+                is_covered = self._covers_name(scope, read)
             else:
                 is_covered = self._covers_attribute(read)
             if not is_covered:
@@ -118,6 +121,18 @@ class Coverage:
             if _runs_users_code(function):
                 yield f"the built-in {function.key}"
 
+    def _covers_name(self, scope: Scope, read: Read) -> bool:
+        value = read.value
+        expected = scope.look_up(read.name)
+        if value is not expected and values.identify(value) != values.identify(expected):
+            return False
+        # The generator then goes by the owner, or by the name alone, as for `wp.tid`.
+        if value is None:
+            return read.owner is None or read.owner is warp
+        if self._is_whole(value):
+            return True
+        return read.name not in scope.syntax.whole_names and not warp_types.is_value(value)
+
     def _covers_attribute(self, read: Read) -> bool:
         """Return whether a read with no described name gives a part of what is described."""
         owner = read.owner
@@ -130,7 +145,7 @@ class Coverage:
         if isinstance(owner, type) and id(owner) in self._types:
             added = dict(reversed(values.added_attributes(owner)))
             if attribute in added:
-                return added[attribute] is read.value and values.is_whole(read.value)
+                return added[attribute] is read.value and self._is_whole(read.value)
             return attribute in _TYPE_ATTRIBUTES
         if values.is_warps_type(owner):
             return attribute in _TYPE_ATTRIBUTES
@@ -140,6 +155,9 @@ class Coverage:
             return attribute in [field[0] for field in owner._fields_]
         return type(owner) in warp_types.scalar_and_bool_types and attribute == "value"
 
+    def _is_whole(self, value: Any) -> bool:
+        return values.is_whole(value, self.marker)
+
     def _are_equal(self, first: list[Any], second: list[Any]) -> bool:
         return self.prints.of_values(first) == self.prints.of_values(second)
 
@@ -147,24 +165,11 @@ class Coverage:
         place = (static.call.lineno, static.call.col_offset)
         if place in scope.static_values:
             expected = scope.static_values[place]
-            return values.is_whole(static.value) and self._are_equal([static.value], [expected])
+            return self._is_whole(static.value) and self._are_equal([static.value], [expected])
         if not scope.is_pure(static.call):
             return False
         names = argument_names(static.call)
         return all(_covers_name_in_static(scope, static, name) for name in names)
-
-
-def _covers_name(scope: Scope, read: Read) -> bool:
-    value = read.value
-    expected = scope.look_up(read.name)
-    if value is not expected and values.identify(value) != values.identify(expected):
-        return False
-    # The generator then goes by the owner, or by the name alone, as for `wp.tid`.
-    if value is None:
-        return read.owner is None or read.owner is warp
-    if values.is_whole(value):
-        return True
-    return read.name not in scope.syntax.whole_names and not warp_types.is_value(value)
 
 
 def _covers_name_in_static(scope: Scope, static: Static, name: Dotted) -> bool:

@@ -48,6 +48,7 @@ class Describer:
     partial = PARTIAL
     unknown = f"?{PARTIAL}"
     knows_enums = True
+    knows_lists_in_types = True
 
     def __init__(self, reach: Callable[[Any], str]) -> None:
         self._reach = reach
@@ -85,7 +86,7 @@ class Describer:
             fields = [f"{name}:{self(field.type, depth)}" for name, field in value.vars.items()]
             return f"struct {value.native_name}({','.join(fields)})"
         if _is_annotation(value):
-            fields = [self(getattr(value, name, None), depth) for name in TYPE_FIELDS]
+            fields = [self._field(getattr(value, name, None), depth) for name in TYPE_FIELDS]
             return f"{kind.__name__}[{','.join(fields)}]"
         return self._data(value, depth) or self._other(value, depth)
 
@@ -115,6 +116,12 @@ class Describer:
         if PARTIAL in described:
             return None
         return described
+
+    def _field(self, value: Any, depth: int) -> str:
+        """Describe a part of a type. Warp keeps a tile's strides as a list."""
+        if type(value) is list and self.knows_lists_in_types:
+            return f"list{self(tuple(value), depth)}"
+        return self(value, depth)
 
     def _named(self, value: Any) -> str:
         """Describe a function by its name, as ``math.sin`` becomes Warp's built-in of that name."""
@@ -169,14 +176,14 @@ class Describer:
         return [f"{name}={self(value, depth)}" for name, value in added_attributes(kind)]
 
 
-def identify(value: Any) -> str:
+def identify(value: Any, describer: type[Describer] = Describer) -> str:
     """Describe a value for comparing it in this process, where a function is known by address."""
-    return Describer(lambda function: f"function {id(function)}")(value)
+    return describer(lambda function: f"function {id(function)}")(value)
 
 
-def is_whole(value: Any) -> bool:
+def is_whole(value: Any, describer: type[Describer] = Describer) -> bool:
     """Return whether a value's description holds all that the generator can take from the value."""
-    return PARTIAL not in identify(value)
+    return PARTIAL not in identify(value, describer)
 
 
 def added_attributes(kind: Any) -> list[tuple[str, Any]]:

@@ -20,8 +20,16 @@ from hatch_kernels.frameworks.warp.scope import Scope
 from hatch_kernels.frameworks.warp.syntax import Dotted, argument_names
 
 
+class _Marker(values.Describer):
+    """Marks what the first scheme left out of a value."""
+
+    knows_lists_in_types = False
+
+
 class EarlierCoverage(Coverage):
     """Finds the reads that the first scheme's fingerprints lack."""
+
+    marker = _Marker
 
     def _gaps(self) -> Iterator[str]:
         # A factory in a static expression makes new functions at each build, which go by digests.
@@ -35,12 +43,12 @@ class EarlierCoverage(Coverage):
 
     def _is_defined_whole(self, scope: Scope) -> bool:
         """Describe the values again, as the scheme left no mark of a partial description."""
-        present = Scope(scope.adjoint, values.Describer(repr), set())
+        present = Scope(scope.adjoint, self.marker(repr), set())
         if values.PARTIAL in "".join(present.own_facts()):
             return False
         function = scope.adjoint.func
         defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-        return all(map(values.is_whole, defaults)) and not _may_have_lost_a_static(present)
+        return all(map(self._is_whole, defaults)) and not _may_have_lost_a_static(present)
 
     def _gaps_in_instance(self, scope: Scope, instance: Any) -> Iterator[str]:
         """Check a generic function's instance, whose static expressions ran again when it was made.
@@ -67,7 +75,7 @@ class EarlierCoverage(Coverage):
 
     def _covers_static(self, scope: Scope, static: Static) -> bool:
         if scope.dynamic:  # The key holds every value.
-            return values.is_whole(static.value)
+            return self._is_whole(static.value)
         return super()._covers_static(scope, static)
 
 

@@ -17,6 +17,7 @@ class _Describer(Describer):
     partial = ""
     unknown = "?"
     knows_enums = False
+    knows_lists_in_types = False
 
     def _added_attributes(self, kind: type, depth: int) -> list[str]:
         described = [(name, self(value, depth)) for name, value in added_attributes(kind)]
