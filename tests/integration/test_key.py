@@ -206,6 +206,42 @@ def test_two_kernels_in_one_process_are_not_merged(route, tmp_path):
     assert len(context.ModuleHasher([module.kernel for module in modules], options).unique_kernels) == 2
 
 
+def test_twins_that_do_not_build_share_a_hash_only_where_they_cannot_merge(tmp_path):
+    text = """
+import warp as wp
+def make(module):
+    @wp.kernel(module=module)
+    def broken(out: wp.array(dtype=float)):
+        out[0] = not_yet_defined
+    return broken
+kernels = [make(module) for module in ("twins.a", "twins.b", "twins.c", "twins.c", "unique", "unique")]
+"""
+    first, second, third, fourth, fifth, sixth = define(text, tmp_path).kernels
+    assert first.module.get_module_hash() == second.module.get_module_hash()
+    third.module.get_module_hash()
+    assert third.hash != fourth.hash and fifth is not sixth
+
+
+def test_a_tile_in_a_signature_is_in_the_key_with_its_strides(tmp_path):
+    text = """
+import warp as wp
+kind = wp.tile[float, 4, 4]
+kind.strides = STRIDES
+@wp.func
+def first(tile: kind):
+    return tile[0, 1]
+@wp.kernel
+def kernel(out: wp.array2d(dtype=float)):
+    out[0, 0] = first(wp.tile_load(out, (4, 4)))
+"""
+    keys = set()
+    for strides in ("[4, 1]", "[1, 4]"):
+        found = WarpModule(define(text.replace("STRIDES", strides), tmp_path).kernel.module)
+        keys.add(found.spec("cpu", 1).key)
+        assert not found.is_keyed_by_source(1)
+    assert len(keys) == 2
+
+
 def test_a_script_global_that_a_local_hides_is_not_in_the_key(tmp_path):
     keys = {key_and_code(program("global", "1.0") + f"\ny = {value}", tmp_path)[0] for value in (1, 2.0, "None")}
     assert len(keys) == 1

@@ -109,3 +109,24 @@ def test_a_damaged_lto_file_is_compiled_again(box):
     kept.write_bytes(kept.read_bytes()[:-1])
     done = box.python(app)
     assert result(done) == size == str(kept.stat().st_size) and not warnings_in(done)
+
+
+def test_an_lto_file_that_another_process_wrote_meanwhile_stays_and_is_not_trusted(box):
+    program = """
+        import pathlib, hatch_kernels, warp as wp
+        from warp._src import build
+        hatch_kernels.activate()
+        wp.init()
+        folder = pathlib.Path(build.get_lto_cache_dir())
+        folder.mkdir()
+        kept = folder / f"{build.hash_symbol('symbol')[: build.LTO_CACHE_KEY_LENGTH]}.lto"
+
+        def compile_lto(paths):
+            pathlib.Path(paths[".lto"]).write_bytes(b"ours")
+            kept.write_bytes(b"theirs")
+            return True, {".lto": b"ours"}
+
+        rounds = [(build._build_lto_base("symbol", compile_lto, None)[1], kept.read_bytes()) for _ in range(2)]
+        print("RESULT", *(each.decode() for pair in rounds for each in pair))
+    """
+    assert result(box.python(box.write("a.py", program))) == "ours theirs ours ours"

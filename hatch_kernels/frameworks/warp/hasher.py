@@ -34,6 +34,8 @@ class _Owner:
     structure: str | None = None
     #: By block_dim, the digest of the source that it was loaded with, if it is keyed by that.
     sources: dict[int, str | None] = field(default_factory=dict)
+    #: By the name of another module, the one kernel there that has the hash without a comparison.
+    guests: "dict[str, weakref.ref[Any]]" = field(default_factory=dict)
 
 
 _owners: dict[bytes, _Owner] = {}
@@ -138,7 +140,7 @@ def _salt(warps_hash: bytes, kernel: Any, prints: Fingerprints) -> str | None:
         return None
     structure = prints.structure(kernel)
     is_same_structure = structure == (owner.structure or prints.structure(first))
-    if is_same_structure and _has_the_code_of(owner, kernel, prints):
+    if is_same_structure and _may_share(owner, kernel, prints):
         return None
     earlier = _earlier_fingerprints(prints)
     if not is_same_structure or kernel.is_generic:
@@ -148,8 +150,8 @@ def _salt(warps_hash: bytes, kernel: Any, prints: Fingerprints) -> str | None:
     return prints.generated(kernel).digest or structure
 
 
-def _has_the_code_of(owner: _Owner, kernel: Any, prints: Fingerprints) -> bool:
-    """Return whether a kernel has the code of an owner whose structure it shares."""
+def _may_share(owner: _Owner, kernel: Any, prints: Fingerprints) -> bool:
+    """Return whether a kernel may have the hash of an owner whose structure it shares."""
     if owner.sources:
         return _has_the_loaded_source(owner, kernel, prints)
     first = owner.kernel()
@@ -161,7 +163,21 @@ def _has_the_code_of(owner: _Owner, kernel: Any, prints: Fingerprints) -> bool:
         return generics.reach_the_same(first, kernel, prints)
     if is_known_whole(kernel, prints):
         return True
-    return _has_source(prints.generated(first).digest, kernel, prints)
+    source = prints.generated(first).digest
+    if source is None and prints.generated(kernel).digest is None:
+        return _is_alone_in_its_module(owner, first, kernel)
+    return _has_source(source, kernel, prints)
+
+
+def _is_alone_in_its_module(owner: _Owner, first: Any, kernel: Any) -> bool:
+    """Return whether no other kernel of its module has had this hash, so that none can merge.
+
+    A unique module is not registered until it has a hash, by which Warp may swap it for another.
+    """
+    name = kernel.module.name
+    if name == first.module.name or kernel.module not in context.user_modules.values():
+        return False
+    return owner.guests.setdefault(name, weakref.ref(kernel))() is kernel
 
 
 def _has_the_loaded_source(owner: _Owner, kernel: Any, prints: Fingerprints) -> bool:

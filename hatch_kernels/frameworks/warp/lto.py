@@ -44,13 +44,15 @@ def _build(original: Wrapper, symbol: str, compile_lto: Any, *args: Any, **kwarg
     The result starts with whether that succeeded, and the outputs follow.
     """
     folder = Path(build.get_lto_cache_dir())
-    seal = folder / f"{build.hash_symbol(symbol)[: build.LTO_CACHE_KEY_LENGTH]}.sha256"
+    stem = build.hash_symbol(symbol)[: build.LTO_CACHE_KEY_LENGTH]
+    seal = folder / f"{stem}.sha256"
     if seal.is_file():
         result = original(symbol, compile_lto, *args, **kwargs)
         with contextlib.suppress(OSError):
             if not result[0] or seal.read_bytes() == _digest(symbol, result):
                 return result
 
+    stale = set(folder.glob(f"{stem}*"))
     fresh = new_folder() / "lto"
     with wrapped(build, "get_lto_cache_dir", lambda original: str(fresh)):
         result = original(symbol, compile_lto, *args, **kwargs)
@@ -58,7 +60,10 @@ def _build(original: Wrapper, symbol: str, compile_lto: Any, *args: Any, **kwarg
         with contextlib.suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
             for path in fresh.iterdir():
-                write_atomically(folder / path.name, path.read_bytes())
+                kept = folder / path.name
+                # One that another process wrote meanwhile stays, and is held to our digest.
+                if kept in stale or not kept.exists():
+                    write_atomically(kept, path.read_bytes())
             write_atomically(seal, _digest(symbol, result))
     shutil.rmtree(fresh.parent, ignore_errors=True)
     return result
@@ -72,4 +77,5 @@ def _digest(symbol: str, result: tuple[Any, ...]) -> bytes:
             outputs.append(digest(output))
         else:
             outputs.append(output)
-    return encode(digest(repr([symbol, context.runtime.toolkit_version, outputs])))
+    toolkit = context.runtime and context.runtime.toolkit_version
+    return encode(digest(repr([symbol, toolkit, outputs])))
