@@ -149,10 +149,11 @@ class Binary:
 
 
 class Payload:
-    """Lays binaries end to end, and keeps equal files once."""
+    """Lays binaries one after another, and keeps equal files once."""
 
-    def __init__(self) -> None:
+    def __init__(self, alignment: int = 1) -> None:
         self.data = bytearray()
+        self._alignment = alignment
         self._parts: dict[str, Part] = {}
 
     def add(self, binary: Binary) -> Variant:
@@ -163,6 +164,7 @@ class Payload:
     def _place(self, data: bytes) -> Part:
         sha256 = digest(data)
         if sha256 not in self._parts:
+            self.data += bytes(-len(self.data) % self._alignment)
             self._parts[sha256] = Part(sha256, len(data), len(self.data))
             self.data += data
         return self._parts[sha256]

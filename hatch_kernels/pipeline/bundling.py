@@ -23,6 +23,9 @@ from hatch_kernels.stores.store import Held
 
 _SMALLEST_DICTIONARY = 4096
 _LARGEST_DICTIONARY = 32 << 20
+#: A GPU's instructions have this many bytes, so a byte's position says much about its value.
+_INSTRUCTION_SIZE = 16
+_BY_POSITION = {"pb": 4, "lp": 2, "lc": 2}
 
 
 @dataclass(frozen=True)
@@ -161,7 +164,7 @@ def _with_neighbours(groups: Iterable[list[Held]]) -> list[list[Held]]:
 
 def _unpacked_size(held: Iterable[Held]) -> int:
     parts = {part.sha256: part.size for each in held for part in each.variant.parts.values()}
-    return sum(parts.values())
+    return sum(size + -size % _INSTRUCTION_SIZE for size in parts.values())
 
 
 def _shares(variants: Iterable[Variant], size: int) -> Counter[str]:
@@ -179,10 +182,13 @@ def _binaries_in(group: Iterable[Held]) -> set[str]:
 def _write_pack(folder: Path, held: Sequence[Held]) -> _Packed:
     """Compress some variants as one file. Being alike, they take little more than one."""
     payload = Payload()
+    options = {"id": lzma.FILTER_LZMA2, "preset": 6}
+    if held[0].variant.spec.kind != CPU:
+        payload = Payload(_INSTRUCTION_SIZE)
+        options |= _BY_POSITION
     variants = [payload.add(each.read()) for each in held]
     dictionary = max(_SMALLEST_DICTIONARY, min(len(payload.data), _LARGEST_DICTIONARY))
-    filters = [{"id": lzma.FILTER_LZMA2, "preset": 6, "dict_size": dictionary}]
-    data = lzma.compress(payload.data, filters=filters)
+    data = lzma.compress(payload.data, filters=[options | {"dict_size": dictionary}])
     sha256 = documents.digest(data)
     pack = Pack(f"{sha256[:16]}.xz", sha256, len(payload.data))
     (folder / pack.file).write_bytes(data)

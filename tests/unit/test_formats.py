@@ -237,6 +237,14 @@ def test_small_modules_for_gpus_share_packs_of_a_bounded_size(tmp_path, monkeypa
     assert sorted(each.read().data for each in shipped) == sorted(each.data for each in binaries)
 
 
+def test_a_gpus_binaries_start_where_an_instruction_does_and_a_small_pack_stays_small(tmp_path, monkeypatch):
+    monkeypatch.setattr(bundle, "SMALL_PACK_SIZE", 40)
+    binaries = [toy.binary(of=toy.spec(code=name, module=name), size=9) for name in "abcd"]
+    shipped = bundle.Bundle(toy.bundle(tmp_path / "bundle", *binaries)).shipped
+    assert [each.variant.parts["binary"].offset for each in shipped] == [0, 16, 0, 16]
+    assert [each.read().data for each in shipped] == [each.data for each in binaries]
+
+
 def test_what_format_1_stored_still_opens():
     """These files were written by the first release, and are never written again."""
     stored = REPO / "tests/stored/1"
