@@ -8,7 +8,8 @@ import pytest
 import warp as wp
 
 from hatch_kernels.core.targets import Target
-from hatch_kernels.frameworks.warp import compiler, sharing
+from hatch_kernels.frameworks.warp import clang, compiler, jit, sharing
+from hatch_kernels.frameworks.warp.keyed import KeyedModule
 from hatch_kernels.frameworks.warp.modules import WarpModule
 from tests.cubins import cubin_arch, machine_code
 from tests.integration.programs import KERNELS, PACKAGE, USE
@@ -54,6 +55,14 @@ def warps_own(module, block_dim, target, folder):
     name = f"{block_dim}.{target}.cubin"
     module._compile(None, folder / "own", name, target.arch, False, options=module.resolved_options[block_dim])
     return (folder / "own" / name).read_bytes()
+
+
+def test_templates_in_the_precompiled_header_give_warps_own_object(define, tmp_path):
+    module = define(f"{SUMS}; out[i] = wp.length(wp.quat_rotate(wp.quat_rpy(1.0, 2.0, out[i]), wp.vec3(out[0])))")
+    keyed, cpu = KeyedModule(module), wp.get_device("cpu")
+    ours = jit.compile_here(keyed, keyed.quick_spec("cpu", 1), cpu)
+    module._compile(cpu, tmp_path / "own", "own.o", options=module.resolved_options[1])
+    assert clang.instantiating_once() and ours.data == (tmp_path / "own/own.o").read_bytes()
 
 
 @pytest.mark.parametrize("options", [{}, {"fast_math": True}, {"fuse_fp": False}], ids=str)

@@ -1,11 +1,11 @@
-"""Learning which files Warp's clang really read."""
+"""Flags for Warp's clang, and learning which files it really read."""
 
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hatch_kernels.cpp.listing import files_read
-from hatch_kernels.frameworks.warp import headers
+from hatch_kernels.frameworks.warp import headers, release
 
 _LIST = "reads.d"
 #: These choose instructions and optimisations. Warp refuses a file in the word after `-mllvm`.
@@ -25,6 +25,16 @@ class Flags(list[str]):
 def flags_may_name_files(flags: Sequence[str]) -> bool:
     """Return whether any of these flags is not known to leave files alone."""
     return not _FLAGS_WITHOUT_FILES.fullmatch("".join(f"{flag} " for flag in flags))
+
+
+def instantiating_once() -> list[str]:
+    """Return the flags that put the templates that Warp's headers use into its precompiled header.
+
+    Clang otherwise instantiates them again for each module. The objects are the same.
+    """
+    if not release.is_known():
+        return []
+    return ["-fpch-instantiate-templates"]
 
 
 def listing_reads_in(folder: Path) -> list[str]:

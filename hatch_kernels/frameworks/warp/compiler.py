@@ -162,7 +162,7 @@ class _Compilation:
         return {**parts, MAIN_PART: cubin}
 
     def _clang_flags(self, target: Target) -> clang.Flags:
-        flags = clang.Flags()
+        flags = clang.Flags(clang.instantiating_once())
         for flag in self._options["cpu_compiler_flags"].split():
             if flag != "-march=native":
                 flags.append(flag)

@@ -40,9 +40,11 @@ def compile_here(keyed: KeyedModule, spec: Spec, device: Any) -> Binary:
     unexpected = None
     folder = new_folder()
     try:
+        flags = options["cpu_compiler_flags"].split()
         if lists_reads:
-            flags = [*options["cpu_compiler_flags"].split(), *clang.listing_reads_in(folder)]
-            options["cpu_compiler_flags"] = clang.Flags(flags)
+            options["cpu_compiler_flags"] = clang.Flags([*flags, *clang.listing_reads_in(folder)])
+        elif device.is_cpu:
+            options["cpu_compiler_flags"] = clang.Flags([*clang.instantiating_once(), *flags])
         if lists_reads or not _has_temporary_folder():
             options["use_precompiled_headers"] = False
         binary = _compile_in(folder / spec.identifier, keyed, spec, device, options)
