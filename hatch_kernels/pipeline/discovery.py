@@ -1,6 +1,7 @@
 """The runs that find a project's modules: its warm-ups, real and simulated, and its imports."""
 
 import math
+import os
 import shlex
 import time
 from collections.abc import Iterable, Sequence
@@ -130,6 +131,7 @@ class Discovery:
             all_ended = all_ended and not run.failure
             read = simulated.properties_read(run.notes)
             left = [other for other in left if not other.agrees_with(model, read)]
+            plan = replace(plan, models_left=tuple(left), parent=os.getpid())
         return all_ended
 
     def _report_gaps(self, run: _Run, shown: str, model: Model) -> None:

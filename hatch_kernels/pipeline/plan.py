@@ -53,6 +53,10 @@ class Plan:
     driver: Version | None = None
     #: All the devices of that kind that the build is for.
     models: tuple[Model, ...] = ()
+    #: Those that the command has yet to run on, unless this is its first run.
+    models_left: tuple[Model, ...] = ()
+    #: The process ID of the build.
+    parent: int | None = None
     #: Whether the program may see this machine's own accelerators.
     shows_own_devices: bool = False
     #: The unpacked wheel, which its top-level names are imported from.

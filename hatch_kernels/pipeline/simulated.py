@@ -47,6 +47,12 @@ class Teller:
         """Have the report say why this run cannot take the program's path on such a device."""
         self._tell_once(notes.NotShown(problem, advice))
 
+    def will_run_again(self) -> bool:
+        """Return whether the program has told its device from one that it has yet to run on."""
+        model = self._plan.simulated
+        assert model
+        return not all(other.agrees_with(model, self._read) for other in self._plan.models_left)
+
     def _tell_once(self, note: Note) -> None:
         line = notes.to_line(note)
         if line not in self._told:

@@ -1,6 +1,10 @@
 """What runs inside a watched process. As a program, it finds the modules that need no warm-up."""
 
+import atexit
+import gc
 import importlib
+import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
@@ -17,9 +21,10 @@ from hatch_kernels.pipeline.checker import Checker
 from hatch_kernels.pipeline.plan import Plan
 from hatch_kernels.pipeline.planner import Planner
 from hatch_kernels.pipeline.recorder import Recorder
+from hatch_kernels.pipeline.simulated import Teller
 from hatch_kernels.pipeline.work_folder import WorkFolder
 from hatch_kernels.simulation import detector, libraries
-from hatch_kernels.simulation.gpu import Audience, SimulatedGpu, plug_in
+from hatch_kernels.simulation.gpu import SimulatedGpu, plug_in
 
 _MAX_ERROR_LENGTH = 300
 
@@ -81,7 +86,7 @@ def _start_watcher(plan: Plan) -> Watcher:
     """Return the watcher that the plan asks for, with any simulated GPU plugged in."""
     if plan.recording:
         return Recorder(plan)
-    audience: Audience = Planner(plan)
+    audience: Planner | Checker = Planner(plan)
     if plan.checking:
         audience = Checker(plan)
     if plan.simulated:
@@ -89,7 +94,23 @@ def _start_watcher(plan: Plan) -> Watcher:
         plug_in(gpu)
         detector.install(gpu)
         libraries.connect(gpu)
+        atexit.register(_end_quickly, plan, audience)
     return audience
+
+
+def _end_quickly(plan: Plan, teller: Teller) -> None:
+    """Skip the last garbage collections, a third of a run, between a command's first and last run.
+
+    They call finalizers. So they are kept in those two runs, in each process that the command
+    starts, and where a file has been left open.
+    """
+    if os.getppid() == plan.parent and teller.will_run_again() and not _is_writing_a_file():
+        gc.freeze()
+
+
+def _is_writing_a_file() -> bool:
+    writers = {io.BufferedWriter, io.BufferedRandom}
+    return any(type(each) in writers and not each.closed for each in gc.get_objects())
 
 
 def _import_each(names: Sequence[str], folder: WorkFolder) -> None:

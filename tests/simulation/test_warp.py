@@ -106,3 +106,24 @@ def test_a_warm_up_that_keeps_to_one_device_is_reported(box):
     assert variants == {("named", 64, "sm_90")} and "ran all its kernels on the processor" in log
     variants, log = pack(box, "launch('named', zero('cuda:0'), block_dim=64)", "cpu,h100")
     assert variants == {("named", 64, "sm_90")} and "seems to need a GPU" in log
+
+
+def test_only_a_run_between_others_with_no_open_file_skips_its_finalizers(box):
+    program = """
+        import os, subprocess, sys
+        class Finalized:
+            def __del__(self, make=os.mkdir, name=f"finalized {wp.get_device().arch}{''.join(sys.argv[1:])}"):
+                make(name)
+        kept = Finalized()
+        if len(sys.argv) == 1:
+            subprocess.run([sys.executable, __file__, " child"], check=True)
+            launch("any")
+            if wp.get_device().arch == 89:
+                left_open = open("left open", "w")
+                left_open.write("whole")
+    """
+    _, log = pack(box, program, "t4,a100,l4,h100")
+    assert runs(log) == ["t4", "a100", "l4", "h100"]
+    finalized = {path.name.removeprefix("finalized ") for path in box.root.glob("finalized *")}
+    assert finalized == {"75", "89", "90", "75 child", "80 child", "89 child", "90 child"}
+    assert (box.root / "left open").read_text() == "whole"
