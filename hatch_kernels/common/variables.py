@@ -127,7 +127,8 @@ JIT = Variable(
     "allow",
     "`allow`",
     "`warn` says why each compile was needed. `error` raises `hatch_kernels.KernelMissError` "
-    "instead of compiling, or of leaving a load to the framework. A hit in the cache is no miss.",
+    "instead of compiling, or of leaving a load to the framework. It allows a hit in the cache or "
+    "the remote store.",
 )
 TRACE = Variable("KCACHE_TRACE", str, "", "none", "A file that gets a JSON line for each load.")
 MAX_SIZE = Variable(
