@@ -1,10 +1,12 @@
 """The wait for models that were not shipped: on the humanoid's wheel, and on one that many models warmed up."""
 
+import functools
 import statistics
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.measuring import WORKLOADS, Figure, python
+from benchmarks.measuring import WORKLOADS, Cost, Figure, in_turns, python
 from tests.support import Sandbox
 
 SCRIPT = WORKLOADS / "mjwarp_models.py"
@@ -21,14 +23,13 @@ HELD_OUT = ["arm", "constraints.xml", "actuation/slidercrank.xml", "actuation/ad
 def run(box: Sandbox) -> Iterator[Figure]:
     narrow, wide = _packed(box, "narrow", [HUMANOID]), _packed(box, "wide", WARM_UP)
     ratios = []
-    for number, model in enumerate(HELD_OUT):
-        plain = python(Sandbox(box.root / f"plain-{number}"), SCRIPT, "cpu", model)
+    for model in HELD_OUT:
         wheels = {"many models'": wide}
         if model == "arm":
             wheels = {"the humanoid's": narrow, **wheels}
-        for name, site in wheels.items():
-            user = Sandbox(box.root / f"{site.name}-{number}")
-            ours = python(user, "-m", "cache_tool", "run", "--", SCRIPT, "cpu", model, KCACHE_PATH=site)
+        runs = [functools.partial(_first_run, box, model, site) for site in (None, *wheels.values())]
+        plain, *served = in_turns(runs, rounds=3)
+        for (name, site), ours in zip(wheels.items(), served, strict=True):
             assert ours.checksum == plain.checksum
             loads, compiles = plain.output.count("(compiled)"), ours.output.count("(compiled)")
             print(f"{model}: {name} wheel served {loads - compiles} of {loads} loads", flush=True)
@@ -37,6 +38,13 @@ def run(box: Sandbox) -> Iterator[Figure]:
             yield figure
         ratios.append(figure.ratio)
     yield Figure("the median ratio from many models' wheel", statistics.median(ratios), 1, "", 0.25)
+
+
+def _first_run(box: Sandbox, model: str, site: Path | None) -> Cost:
+    user = Sandbox(tempfile.mkdtemp(dir=box.root))
+    if site is None:
+        return python(user, SCRIPT, "cpu", model)
+    return python(user, "-m", "cache_tool", "run", "--", SCRIPT, "cpu", model, KCACHE_PATH=site)
 
 
 def _packed(box: Sandbox, name: str, models: list[str]) -> Path:
