@@ -32,8 +32,8 @@ def disabled() -> bool:
 def activate(package: str | None = None, *, frameworks: Iterable[str] = ()) -> None:
     """Serve the kernel frameworks in this process from the stores. Calling it again is harmless.
 
-    Numba, Triton and any other framework whose adapter sets ``only_if_asked`` are served once a
-    bundle in use holds their code, or ``frameworks`` names them.
+    A framework whose adapter sets ``only_if_asked`` is served once a bundle in use holds it, or
+    ``frameworks`` names it.
 
     Args:
         package: The import name of a package whose bundles are to be used too.

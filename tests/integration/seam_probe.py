@@ -68,7 +68,7 @@ def in_a_fork(seam):
 
 
 wp.config.log_level = wp.LOG_WARNING
-plain = run_program()  # Fills Warp's cache, and leaves a precompiled header for the forks.
+plain = run_program()  # Fills Warp's cache, and makes the folder in which the forks share a precompiled header.
 for name in ("program", "shipped"):
     context.user_modules.pop(name, None)
 for module in Path(hatch_kernels.__file__).parent.glob("frameworks/warp/**/[a-z]*.py"):

@@ -44,7 +44,7 @@ def compile_here(keyed: KeyedModule, spec: Spec, device: Any) -> Binary:
         if lists_reads:
             options["cpu_compiler_flags"] = clang.Flags([*flags, *clang.listing_reads_in(folder)])
         elif device.is_cpu:
-            options["cpu_compiler_flags"] = clang.Flags([*clang.instantiating_once(), *flags])
+            options["cpu_compiler_flags"] = " ".join([*clang.instantiating_once(), *flags])
         if lists_reads or not _has_temporary_folder():
             options["use_precompiled_headers"] = False
         binary = _compile_in(folder / spec.identifier, keyed, spec, device, options)
