@@ -65,10 +65,7 @@ class Embedding:
         return written
 
     def _compile(self, wheel: Wheel, root: Path, work: Path) -> None:
-        for version in map(PythonVersion.parse, self._settings.python_versions):
-            reason = _python_objection(wheel, version)
-            if reason:
-                raise BuildError(f"python-versions names {version}, but {reason}.")
+        _check_python_versions(wheel, self._settings)
         tree = _unpacked(wheel, work)
         self._beside_files = file_settings.add_to_tree(self._settings, root, tree)
         held: list[Held] = []
@@ -106,6 +103,7 @@ def embed(path: Path, settings: Settings, root: Path, out: Path) -> Path:
 def embed_outlook(path: Path, settings: Settings, root: Path) -> dry_run.Outlook:
     """Return what ``embed`` would do."""
     wheel = Wheel(path)
+    _check_python_versions(wheel, settings)
     with tempfile.TemporaryDirectory(prefix="kcache-build-") as temporary:
         work = Path(temporary).resolve()
         tree = _unpacked(wheel, work)
@@ -151,6 +149,13 @@ def _unpacked(wheel: Wheel, work: Path) -> Tree:
 
 def _is_from_pack(wheel: Wheel, tree: Tree) -> bool:
     return f"{folder_name(wheel.name)}.pth" in wheel.installed and not tree.top_level
+
+
+def _check_python_versions(wheel: Wheel, settings: Settings) -> None:
+    for version in map(PythonVersion.parse, settings.python_versions):
+        reason = _python_objection(wheel, version)
+        if reason:
+            raise BuildError(f"python-versions names {version}, but {reason}.")
 
 
 def _python_objection(wheel: Wheel, version: PythonVersion) -> str | None:

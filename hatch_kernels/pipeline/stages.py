@@ -99,8 +99,11 @@ def foresee(
         for pin, plan in _plans(settings, tree, work):
             plan = replace(plan, is_dry_run=True)
             with _discovered(pin, plan, settings, root, tree, report) as coordinator:
-                foreseen += coordinator.foresee()
+                found = coordinator.foresee()
                 jobs = coordinator.jobs
+                if pin:
+                    _check_release(pin, [each.spec for each in found], settings, tree, report)
+            foreseen += found
     _check_results([each.spec for each in foreseen], settings, tree, report)
     return foreseen, jobs
 

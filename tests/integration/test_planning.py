@@ -1,6 +1,7 @@
 """Builds that can be planned: dry runs, progress, `discover`, and the number of workers."""
 
 import contextlib
+import importlib.metadata
 import json
 import os
 import subprocess
@@ -62,6 +63,13 @@ def test_a_dry_run_counts_what_the_build_then_does(box):
     log = box.kcache(*arguments).stderr
     assert "Embedded 24 variants of 12 modules" in log and f"Workers compiled {outlook['to_compile']}." in log
     assert "It would embed 24 variants of 12 modules, and compile 0." in box.kcache(*arguments, "--dry-run").stdout
+
+
+@pytest.mark.parametrize("flags", [(), ("--dry-run",)])
+def test_a_release_that_gives_no_code_is_an_error(box, wheel, flags):
+    pin = f"warp-lang=={importlib.metadata.version('warp-lang')}"
+    _, log = box.embed(wheel, "--targets", "cpu", "--discover", "files", "--framework-versions", pin, *flags, status=1)
+    assert f"The build for {pin} failed" in log and "No kernels of warp-lang were found" in log
 
 
 def test_a_dry_run_of_pack(box, wheel):

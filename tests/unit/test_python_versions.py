@@ -37,8 +37,9 @@ def test_a_python_that_is_not_installed(box):
     assert "no Python 3.98 was found" in log and "python3.98 is on PATH" in log
 
 
-def test_a_python_that_cannot_install_the_wheel(box):
+@pytest.mark.parametrize("flags", [(), ("--dry-run",)])
+def test_a_python_that_cannot_install_the_wheel(box, flags):
     plain = box.wheel({"pkg/__init__.py": ""})
     bound = plain.rename(plain.with_name("pkg-1.0-cp311-cp311-linux_x86_64.whl"))
-    _, log = box.embed(bound, "--python-versions", "3.98", status=1)
+    _, log = box.embed(bound, "--python-versions", "3.98", *flags, status=1)
     assert f"python-versions names 3.98, but Python 3.98 cannot install {bound.name}" in log
